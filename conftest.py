@@ -13,6 +13,7 @@ from nbformat import NotebookNode
 from nbval.plugin import IPyNbCell, IPyNbFile
 
 from kiosko.display.units import MEASURED
+from kiosko.i18n import speaking
 
 # Set by .ci/run, which installs everything that a test can ask for.
 NO_SKIPS = bool(os.environ.get("KIOSKO_NO_SKIPS"))
@@ -89,8 +90,10 @@ def _refuse_skip(report: Report) -> Report:
 
 
 @pytest.fixture(autouse=True)
-def kiosko_home(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
-    """No test writes lesson data into the checkout."""
+def kiosko_home(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Path]:
+    """Give each test a KIOSKO_HOME outside the checkout, and the default language."""
     monkeypatch.setenv("KIOSKO_HOME", str(tmp_path / "datos"))
     monkeypatch.delenv("TQDM_DISABLE", raising=False)
-    return tmp_path / "datos"
+    monkeypatch.delenv("KIOSKO_LANG", raising=False)
+    with speaking(None):
+        yield tmp_path / "datos"

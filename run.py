@@ -1,7 +1,7 @@
 """Set up .venv if needed, then start the course. Standard library only, and it deletes no folder.
 
 python3 run.py                  open the course in JupyterLab
-python3 run.py --lang en        the same in English; any command takes --lang
+python3 run.py --lang en        the same in English; any command takes --lang, or KIOSKO_LANG
 python3 run.py test [ARGS]      run pytest
 python3 run.py engines          add the engines of lesson 09
 python3 run.py bench [ARGS]     run the benchmark
@@ -68,7 +68,9 @@ _parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
 _parser.add_argument("--lang", nargs="?", const="")  # `kiosko` says what is wrong with its value.
 _given, ARGUMENTS = _parser.parse_known_args(sys.argv[1:] if __name__ == "__main__" else [])
 LANG = [] if _given.lang is None else ["--lang", _given.lang]
-_translations = gettext.translation("kiosko", str(ROOT / "fixtures" / "kiosko" / "locale"), LANG[1:], fallback=True)
+# `kiosko` also knows the language of a student's folder, but it is not installed yet.
+_language = (_given.lang or os.environ.get("KIOSKO_LANG", "")).strip().lower().replace("-", "_")
+_translations = gettext.translation("kiosko", str(ROOT / "fixtures" / "kiosko" / "locale"), [_language], fallback=True)
 
 
 def tr(message: str, **values: object) -> str:

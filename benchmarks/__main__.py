@@ -10,8 +10,8 @@ import platform
 
 import course
 import marking
-import tools
 
+import tools
 from kiosko.display import progress_bar
 
 PARTS = {

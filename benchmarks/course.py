@@ -10,9 +10,9 @@ from nbformat.v4 import new_code_cell, new_notebook
 from ratios import PEAK, medians, peak_of, report
 
 import kiosko
-from kiosko.cli.recording import execute
-from kiosko.syllabus import COURSE, lessons
-from kiosko.workspace.scratch import scratch_catalog
+from kiosko.authoring.record import execute
+from kiosko.lessons.syllabus import COURSE, lessons
+from kiosko.tools.iceberg.local_catalogs import scratch_catalog
 
 BASELINE = """
 import tempfile, pandas
@@ -48,7 +48,7 @@ def build(repeat: int) -> None:
 def scale(repeat: int) -> None:
     large, default = medians(repeat, partial(build_table, 10_000_000), partial(build_table, 1_000_000))
     peak = peak_of("from course import build_table; build_table(10_000_000)")
-    report("10,000,000 rows, against 1,000,000", large, default, 11, peak, 1.5)
+    report("10,000,000 rows, against 1,000,000", large, default, 11, peak=peak, limit=1.5)
 
 
 def run_lessons(repeat: int) -> None:
@@ -66,4 +66,4 @@ def run_lessons(repeat: int) -> None:
     actions = [partial(run_all, name, cells) for name, cells in notebooks.items()]
     baseline, *times = medians(repeat, partial(run_all, "baseline", [new_code_cell(BASELINE)]), *actions)
     for name, seconds in zip(notebooks, times, strict=True):
-        report(f"Run All {name}", seconds, baseline, 3 if name < "07" else 5, peaks[name], 1)
+        report(f"Run All {name}", seconds, baseline, 3 if name < "07" else 5, peak=peaks[name], limit=1)

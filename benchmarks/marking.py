@@ -1,16 +1,18 @@
 """The speed of marking a class."""
 
+import io
 import tempfile
+from contextlib import redirect_stdout
 from datetime import UTC, datetime
 from pathlib import Path
 
 from ratios import medians, report
 
-from kiosko.cli.grading import grade
-from kiosko.exercises.exam.identity import identify
-from kiosko.exercises.exam.questions import Question, draw_questions
-from kiosko.exercises.exam.submission import Submission
-from kiosko.workspace.scratch import scratch_catalog
+from kiosko.exam.grade import grade
+from kiosko.exam.identity import identify
+from kiosko.exam.questions import Question, draw_questions
+from kiosko.exam.submission import Submission
+from kiosko.tools.iceberg.local_catalogs import scratch_catalog
 
 STUDENTS = [identify(f"student {number}", "benchmark") for number in range(40)]
 
@@ -31,7 +33,8 @@ def marking(repeat: int) -> None:
             Path(folder, f"{identity.student}.json").write_bytes(
                 Submission(identity, answers, datetime.now(UTC)).as_bytes()
             )
-        ours, bare = medians(
-            repeat, lambda: grade(Path(folder), "benchmark", Path(folder, "marks.csv"), None, len), build_variants
-        )
+        with redirect_stdout(io.StringIO()):
+            ours, bare = medians(
+                repeat, lambda: grade(Path(folder), "benchmark", Path(folder, "marks.csv"), None), build_variants
+            )
     report("grade, 40 submissions, against their variants", ours, bare, 1.5)

@@ -25,7 +25,7 @@ def medians(repeat: int, *actions: Callable[[], object]) -> list[float]:
     return [statistics.median(column) for column in zip(*rounds[1:], strict=True)]
 
 
-def report(name: str, ours: float, reference: float, target: float | None, peak: int = 0, limit: float = 0) -> None:
+def report(name: str, ours: float, reference: float, target: float | None, *, peak: int = 0, limit: float = 0) -> None:
     ratio = ours / reference
     verdict = "" if target is None else f"(at most {target}x: {'met' if ratio <= target else 'MISSED'})"
     memory = f"  {peak / 1e9:.2f} GB (under {limit}: {'met' if peak < limit * 1e9 else 'MISSED'})" if peak else ""

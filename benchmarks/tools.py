@@ -14,9 +14,9 @@ from pyiceberg.table import Table
 from ratios import medians, peak_of, report
 
 import kiosko
-from kiosko.iceberg.internals import append_parts
-from kiosko.iceberg.specs import Fields
-from kiosko.workspace.scratch import create_table, scratch_catalog
+from kiosko.tools.iceberg.internals import append_parts
+from kiosko.tools.iceberg.layouts import Fields
+from kiosko.tools.iceberg.local_catalogs import create_table, scratch_catalog
 
 TEN_QUERIES = {
     **kiosko.project_brief(1).queries,
@@ -118,7 +118,7 @@ def diagnose(repeat: int) -> None:
             "import kiosko; from pyiceberg.table import StaticTable; "
             f"kiosko.diagnose(StaticTable.from_metadata({many.metadata_location!r}), {TEN_QUERIES!r})._repr_html_()"
         )
-    report("diagnose, 20,000 files, against 10 plan_files()", large, bare, 1, peak, 0.3)
+    report("diagnose, 20,000 files, against 10 plan_files()", large, bare, 1, peak=peak, limit=0.3)
     report("diagnose, ten times the files", large, small, 11)
 
 

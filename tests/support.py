@@ -14,7 +14,7 @@ from pyiceberg.catalog import load_catalog
 
 from kiosko import open_lesson
 from kiosko.display.units import MEASURED
-from kiosko.syllabus import COURSE, EXAM, lessons
+from kiosko.lessons.syllabus import COURSE, EXAM, lessons
 
 ROOT = Path(__file__).resolve().parents[1]
 LAUNCHER = [ROOT / "run.py"] if Path(sys.prefix) == ROOT / ".venv" else ["-m", "kiosko"]

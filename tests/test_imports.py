@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import kiosko
-from kiosko.syllabus import lessons
+from kiosko.lessons.syllabus import lessons
 from servers import serving, wait_until
 from support import ROOT, free_port, python, read
 

@@ -8,11 +8,11 @@ import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
 from kiosko import KioskoError, build_fact_orders, open_lesson, ownership, small_orders
+from kiosko.authoring.record import record
+from kiosko.classroom.export import export_course
+from kiosko.classroom.student_folder import copy_course
 from kiosko.cli import main
-from kiosko.cli.export import export_course
-from kiosko.cli.recording import record
-from kiosko.cli.student_folder import copy_course
-from kiosko.workspace.folder import Folder
+from kiosko.tools.iceberg.local_catalogs import Folder
 from support import contents, fixture_cells, lesson_path, posix_only, python
 
 

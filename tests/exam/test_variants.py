@@ -7,9 +7,9 @@ import pytest
 from pyiceberg.catalog.memory import InMemoryCatalog
 
 from kiosko import append_loads, open_exam
-from kiosko.exercises.exam.identity import identify
-from kiosko.exercises.exam.marking import judged
-from kiosko.exercises.exam.questions import draw_questions
+from kiosko.exam.identity import identify
+from kiosko.exam.marking import judged
+from kiosko.exam.questions import draw_questions
 from solver import backticked, plan, solve
 from support import fixture_cells
 

@@ -8,7 +8,7 @@ import urllib.request
 
 import pytest
 
-from kiosko.syllabus import COURSE, companions, lessons
+from kiosko.lessons.syllabus import COURSE, companions, lessons
 from servers import serving
 from support import ENGLISH, ROOT, free_port, lesson_path, outputs, python, read
 

@@ -10,9 +10,9 @@ import pytest
 from pyiceberg.table.sorting import NullOrder
 
 from kiosko import Layout, compare_layouts, orders_at_scale
-from kiosko.compare.costs import fingerprint
-from kiosko.iceberg.internals import iceberg_schema
-from kiosko.iceberg.specs import spec_fields
+from kiosko.tools.compare_layouts.costs import fingerprint
+from kiosko.tools.iceberg.internals import iceberg_schema
+from kiosko.tools.iceberg.specs import spec_fields
 from support import AUGUST_4, S01, planned
 from tables import data_files, make
 
