@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from browsing import course, expect, menu, retype
-from kiosko.cli import main
 from kiosko.classroom.student_folder import last_saved
+from kiosko.cli import main
 from servers import wait_until
 from support import ADDRESS, contents, lesson_path, posix_only, read, released_folder
 
