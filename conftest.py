@@ -1,4 +1,4 @@
-"""Make nbval strict, and give each notebook a home of its own."""
+"""Choose the tests to run, make nbval strict, and give each test and notebook a data folder of its own."""
 
 import importlib.util
 import os
@@ -13,7 +13,7 @@ from nbformat import NotebookNode
 from nbval.plugin import IPyNbCell, IPyNbFile
 
 from kiosko.display.units import MEASURED
-from kiosko.i18n import speaking
+from kiosko.i18n import languages, speaking
 
 # Set by .ci/run, which installs everything that a test can ask for.
 NO_SKIPS = bool(os.environ.get("KIOSKO_NO_SKIPS"))
@@ -27,8 +27,30 @@ _TRUNCATED = re.compile(
 _UNSTABLE = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}|\d{17,}(?<!\.\d{17})| at 0x|leccion_\d\d[/\\]")
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--all", action="store_true", help="also run the slow tests, which are marked `thorough`")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    """Drop pyproject.toml's filter on slow tests if --all was given, or if files were asked for by name."""
+    wants_all = config.getoption("--all") or config.args_source is pytest.Config.ArgsSource.ARGS
+    if wants_all and config.option.markexpr == "not thorough":
+        config.option.markexpr = ""
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    """Keep each notebook's cells on one worker, and mark the translated notebooks as slow."""
+    if isinstance(item, IPyNbCell):
+        item.add_marker(pytest.mark.xdist_group(item.path.stem))
+        if item.path.parent.name in languages():
+            item.add_marker(pytest.mark.thorough)
+
+
 def blind_spots(cell: NotebookNode) -> Iterator[str]:
-    """What nbval would let through. It then requires the run to equal the file, so the file is enough."""
+    """Yield each reason why nbval's comparison of this cell would miss a change, or fail by chance.
+
+    It is enough to look at the stored cell, because nbval then requires the new run to equal it.
+    """
     if cell.execution_count is None:
         yield "the cell has no stored run, so nbval would compare nothing; use `run.py record`"
     if _MARKER.search(f"{cell.source} {cell.metadata.get('tags', [])}"):
@@ -51,7 +73,7 @@ def pytest_collectstart(collector: pytest.Collector) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item: pytest.Item) -> None:
-    """Runs before nbval starts the notebook's kernel, which inherits the environment."""
+    """Skip a notebook whose packages are missing, and set the environment that its kernel will inherit."""
     if not isinstance(item, IPyNbCell):
         return
     notebook = item.parent

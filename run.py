@@ -2,7 +2,7 @@
 
 python3 run.py                  open the course in JupyterLab
 python3 run.py --lang en        the same in English; any command takes --lang, or KIOSKO_LANG
-python3 run.py test [ARGS]      run pytest
+python3 run.py test [ARGS]      run the quick tests with pytest; --all adds the slow ones
 python3 run.py engines          add the engines of lesson 09
 python3 run.py bench [ARGS]     run the benchmark
 python3 run.py ARGS             run `kiosko ARGS`
@@ -37,9 +37,9 @@ MADE_HERE = VENV / "kiosko-made"
 ORIGIN = VENV / "kiosko-origin"
 UNFINISHED = VENV / "kiosko-installing"
 CORE, DEV, ENGINES = "requirements.txt", "requirements-dev.txt", "requirements-engines.txt"
-# By file, since a notebook's cells share a kernel, and with a worker to spare, since tests often wait.
-# A later -n wins.
-PARALLEL = ["-n", str(min((os.cpu_count() or 1) + 1, 4)), "--dist", "loadfile", "--no-loadscope-reorder"]
+# There is one worker more than cores, because tests often wait. conftest.py makes a group of each notebook's cells,
+# which share a kernel. A later -n on the command line wins.
+PARALLEL = ["-n", str(min((os.cpu_count() or 1) + 1, 4)), "--dist", "loadgroup", "--no-loadscope-reorder"]
 
 # Where the lock has a wheel for every package. tests/install/test_locks.py holds it to that.
 PYTHONS = ["3.11", "3.12", "3.13", "3.14"]

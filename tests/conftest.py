@@ -4,13 +4,19 @@ import pytest
 
 from support import fixture_cells, python
 
-# Handed out first, so that no worker is left running one alone at the end.
-LONGEST = ["test_slides", "test_presenting", "test_variants", "test_any_order", "test_exercises", "test_english"]
+# A test that uses one of these fixtures is slow, and needs more than `run.py test` installs.
+SLOW_FIXTURES = {"browser", "spark", "package_index"}
 BROWSERS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
 
 
+def pytest_itemcollected(item):
+    if SLOW_FIXTURES & set(item.fixturenames):
+        item.add_marker(pytest.mark.thorough)
+
+
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: (item.path.stem not in LONGEST, item.path.suffix == ".ipynb"))
+    """Start with the slow tests, so that no worker is left running one alone at the end."""
+    items.sort(key=lambda item: item.get_closest_marker("thorough") is None)
 
 
 @pytest.fixture
