@@ -6,9 +6,10 @@ from string import Formatter
 
 import pytest
 
-from kiosko import KioskoError, bars, build_fact_orders, check, explain
+from kiosko import KioskoError, bars, build_fact_orders, check, explain, open_lesson
+from kiosko.cli import main
 from kiosko.i18n import SOURCE, speaking
-from support import ROOT, S01
+from support import ROOT, S01, python
 
 SOURCES = [ROOT / "run.py", *sorted(ROOT.glob("fixtures/**/*.py"))]
 SPANISH = re.compile(r"[áéíóúñ¿¡«]|\b(de|el|la|las|los|una?|que|con|por|para|sin|filas?|archivos?|es|y)\b(?![=:])")
@@ -58,3 +59,33 @@ def test_a_language_chosen_after_import_reaches_errors_checks_and_pictures(catal
         assert "Reads 1 of 1 file." in repr(explain(build_fact_orders(catalog), S01))
         assert bars({"a": 26_981}).text == "a: 26,981"
     assert bars({"a": 26_981}).text == "a: 26\xa0981"
+
+
+@pytest.mark.parametrize("code", ["en", "EN", " en ", "en-GB", "en_US.UTF-8"])
+def test_kiosko_lang_sets_the_language_of_the_tools(catalog, monkeypatch, code):
+    table = build_fact_orders(catalog)
+    monkeypatch.setenv("KIOSKO_LANG", code)
+    with speaking(None):  # The fixture opened a Spanish lesson.
+        assert "Reads 1 of 1 file." in repr(explain(table, S01))
+
+
+def test_a_lesson_a_folder_and_the_flag_each_win_over_kiosko_lang(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("KIOSKO_LANG", "en")
+    for words, said in [(["new"], "Your course"), (["mío", "--lang", "es"], "Tu curso"), (["mío"], "Tu curso")]:
+        assert main(["copy", str(tmp_path / words[0]), *words[1:]]) == 0
+        assert said in capsys.readouterr().out
+    open_lesson(3)
+    assert repr(check("03.2", ...)).startswith("Ejercicio pendiente.")
+
+
+def test_an_unknown_kiosko_lang_is_named(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("KIOSKO_LANG", "klingon")
+    with pytest.warns(UserWarning, match="KIOSKO_LANG='klingon': choose from es, en"):
+        assert bars({"a": 26_981}).text == "a: 26\xa0981"
+    assert main(["copy", str(tmp_path / "new")]) == 1
+    assert "KIOSKO_LANG='klingon'" in capsys.readouterr().err and not (tmp_path / "new").exists()
+
+
+def test_the_launcher_follows_kiosko_lang():
+    start = f"import sys, runpy; sys.version_info = (3, 9); runpy.run_path({str(SOURCES[0])!r}, run_name='__main__')"
+    assert "needs Python 3.11" in python("-c", start, env={"KIOSKO_LANG": "en_US.UTF-8"}).stderr

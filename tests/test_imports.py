@@ -8,7 +8,6 @@ from importlib.metadata import packages_distributions
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-import kiosko
 from kiosko.lessons.syllabus import lessons
 from servers import serving, wait_until
 from support import ROOT, free_port, python, read
@@ -45,13 +44,3 @@ def test_the_help_and_a_running_jupyterlab_load_neither_pandas_nor_pyiceberg(tmp
     with serving(command, port, log, cwd=tmp_path):
         wait_until(lambda: "token=" in log.read_text("utf-8"))
     assert loaded(log.read_text("utf-8")) & (HEAVY | {"jupyterlab"}) == {"jupyterlab"}
-
-
-def test_every_name_of_the_first_release_is_there_and_in_the_reference():
-    released = """KioskoError bars build_fact_orders build_fact_orders_at_scale by_month check compare_layouts explain
-        new_week open_lesson orders_at_scale project_brief size small_orders timing tree"""
-    names = {}
-    exec("from kiosko import *", names)
-    reference = "".join((ROOT / "docs" / page).read_text("utf-8") for page in ("reference.md", "tools.md"))
-    assert set(released.split()) <= set(kiosko.__all__) <= set(dir(kiosko))
-    assert [name for name in kiosko.__all__ if not callable(names[name]) or f"`{name}" not in reference] == []

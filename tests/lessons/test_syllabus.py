@@ -51,12 +51,15 @@ def test_the_result_that_the_guide_promises_is_on_that_slide():
 
 def test_the_sections_figures_and_exercises_that_the_guide_quotes_are_in_their_lesson():
     notes = re.findall(r"^### (\d\d) (.*?)(?=^##)", GUIDE, re.M | re.S)
+    quoted = 0
     for number, text in notes:
         lesson = "".join(slides(int(number)))
         cuts = re.findall(r"«(.*?)»", re.search(r"Recorta:.*", text)[0])
         mistakes = re.findall(r"«(\d.*?)»", re.search(r"equivocan en:.*", text)[0])
         exercises = re.findall(r"`(\d\d\.\d)`", text)
         assert [quote for quote in cuts + mistakes + exercises if quote not in lesson] == []
+        quoted += len(cuts + mistakes + exercises)
+    assert len(notes) == len(SYLLABUS) < quoted
 
 
 def test_the_plans_and_the_rubric_add_up():
@@ -64,7 +67,8 @@ def test_the_plans_and_the_rubric_add_up():
     assert sum(map(int, re.findall(r"^\| (\d+) \|", table, re.M))) == int(total)
     plans = re.findall(r"\((\d+) horas\)(.*)", GUIDE)
     assert [sum(map(int, re.findall(r"\((\d+)", plan))) for _, plan in plans] == [60 * int(n) for n, _ in plans] != []
-    for session in re.findall(r"(?:Primera|Segunda|Tercera|Cuarta|Quinta|Sexta): ([\d, y]+)", GUIDE):
-        assert sum(SYLLABUS[int(number)].minutes for number in re.findall(r"\d\d", session)) <= 120
+    sessions = re.findall(r"(?:Primera|Segunda|Tercera|Cuarta|Quinta|Sexta): ([\d, y]+)", GUIDE)
+    minutes = [sum(SYLLABUS[int(number)].minutes for number in re.findall(r"\d\d", each)) for each in sessions]
+    assert len(minutes) >= 6 and all(0 < each <= 120 for each in minutes)
     rubrics = re.findall(r"sobre (\d+) puntos:\n\n\| Criterio \| (\d+).*?\n.*?\n((?:\|.*\n)+)", GUIDE)
     assert [int(best) * len(rows.splitlines()) - int(points) for points, best, rows in rubrics] == [0, 0]

@@ -125,6 +125,15 @@ def test_any_encoding_and_separator(save, encoding, sep):
     assert read_data(save(text, encoding)).to_dict("list") == TABLE
 
 
+@pytest.mark.parametrize(("word", "encoding", "shown"), [("Москва", "cp1251", "Ìîñêâà"), ("Łódź", "cp1250", "£ódŸ")])
+def test_a_guessed_encoding_is_shown_with_a_word_and_can_be_overruled(save, capsys, word, encoding, shown):
+    path = save(f"city,n\n{word},1\n", encoding)
+    read_data(path)
+    assert f"Si {shown!r} no se lee bien, indica otro encoding=" in capsys.readouterr().out
+    assert read_data(path, encoding=encoding)["city"].tolist() == [word]
+    assert "encoding=" not in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     "text",
     [
