@@ -74,7 +74,7 @@ _translations = gettext.translation("kiosko", str(ROOT / "fixtures" / "kiosko" /
 
 
 def tr(message: str, **values: object) -> str:
-    """The message in the current language, filled in with `str.format`."""
+    """Translate a message into the current language, and fill it in with `str.format`."""
     return _translations.gettext(message).format(**values)
 
 
@@ -113,7 +113,7 @@ UNKNOWN = later(
 
 
 class Stop(Exception):
-    """The message says what the student can do."""
+    """A reason to stop, whose message tells the student what to do."""
 
 
 def say(message: str) -> None:
@@ -135,7 +135,7 @@ def call(*command: "str | Path") -> "subprocess.CompletedProcess[str]":
 
 
 def describe(python: "str | Path") -> "list[str]":
-    """A Python's version and platform, or nothing if it does not start."""
+    """Return a Python's version and platform, or nothing if it does not start."""
     with contextlib.suppress(OSError):
         result = call(python, "-S", "-c", DESCRIBE)
         return result.stdout.split()[-2:] if result.returncode == 0 else []
@@ -143,7 +143,7 @@ def describe(python: "str | Path") -> "list[str]":
 
 
 def unsupported(version: str, platform: str) -> "str | None":
-    """Why the course cannot be installed on such a Python."""
+    """Return why the course cannot be installed on this version and platform, or None if it can."""
     if version not in PYTHONS:
         return tr(
             "El curso necesita Python {oldest} o posterior, hasta el {newest}, y este es {version}. Instala el "
@@ -179,7 +179,7 @@ def fingerprint(lock: str) -> str:
 
 
 def stale(locks: "list[str]") -> "list[str]":
-    """The locks to install. A .venv that was moved or copied still points at the original, so it needs them all."""
+    """Return the lock files to install. A moved or copied .venv still points at the original, so it needs them all."""
     in_place = PYTHON.exists() and holds(ORIGIN, str(ROOT)) and not UNFINISHED.exists()
     locks = [*locks, ENGINES] if stamp_of(ENGINES).exists() and ENGINES not in locks else locks
     return [lock for lock in locks if not (in_place and holds(stamp_of(lock), fingerprint(lock)))]
@@ -187,7 +187,7 @@ def stale(locks: "list[str]") -> "list[str]":
 
 @contextlib.contextmanager
 def our_turn() -> "Iterator[None]":
-    """One start installs at a time. The system lets go of the lock however the process ends."""
+    """Wait until no other start is installing. The system releases the lock however the process ends."""
     with (ROOT / ".venv.lock").open("a") as file:
         waiting = False
         while not try_lock(file.fileno()):
@@ -214,7 +214,7 @@ def try_lock(descriptor: int) -> bool:
 
 
 def not_ours(found: "list[str]") -> str:
-    """Why someone else's .venv is refused, given what `describe` says of its Python."""
+    """Explain why someone else's .venv is refused, given what `describe` says of its Python."""
     if found:
         return tr(
             "Ya hay un .venv que no creó esta versión del curso y que no me sirve (su Python es el {version}, "
@@ -229,7 +229,7 @@ def not_ours(found: "list[str]") -> str:
 
 
 def prepare_venv() -> None:
-    """Use a .venv that works, whoever made it. One that does not is set aside if it is ours, and refused if not."""
+    """Make sure that .venv works. A broken one is renamed if this script made it, and refused otherwise."""
     found = describe(PYTHON) if (VENV / "pyvenv.cfg").is_file() else []
     if found and not unsupported(*found):
         return
@@ -263,7 +263,7 @@ def require(result: "subprocess.CompletedProcess[str]", otherwise: str) -> None:
 
 
 def cause(output: str, mirror: bool) -> str:
-    """Why uv or pip failed, from what it printed. The order matters: with no network, pip also finds no version."""
+    """Choose advice from what uv or pip printed. The order matters: with no network, pip also finds no version."""
     causes = [
         (r"Permission denied|Access is denied|Read-only file|os error (5|13|32)\b|WinError (5|32)\b", LOCKED),
         (r"CERTIFICATE_VERIFY_FAILED|invalid peer certificate", CERTIFICATE),
@@ -279,7 +279,7 @@ def cause(output: str, mirror: bool) -> str:
 
 
 def pip_names_a_mirror() -> bool:
-    """uv does not read pip's configuration, so then pip does the installing."""
+    """True if pip is configured with a mirror or a proxy. uv does not read that, so pip must then install."""
     for python in (PYTHON, sys.executable):
         result = call(python, "-m", "pip", "config", "list")
         if result.returncode == 0:
@@ -320,7 +320,7 @@ def install(locks: "list[str]", again: bool) -> None:
 
 
 def spell_paths_in_ascii() -> None:
-    """The .pth file that points at the course is written in UTF-8, but Python 3.11 on Windows reads it as cp1252."""
+    """Rewrite the course's .pth file in ASCII. It is written in UTF-8, but Python 3.11 on Windows reads cp1252."""
     for folder in ("Lib/site-packages", "lib/*/site-packages"):
         for file in VENV.glob(folder + "/*kiosko*.pth"):
             content = file.read_bytes()

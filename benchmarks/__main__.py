@@ -10,6 +10,7 @@ import platform
 
 import course
 import marking
+import migrating
 
 import tools
 from kiosko.display import progress_bar
@@ -22,6 +23,7 @@ PARTS = {
     "compare": tools.compare,
     "loads": tools.loads,
     "diagnose": tools.diagnose,
+    "migrate": migrating.migrate,
     "read": tools.read,
     "grade": marking.marking,
 }

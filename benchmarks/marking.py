@@ -26,7 +26,7 @@ def build_variants() -> list[dict[str, Question]]:
 
 
 def marking(repeat: int) -> None:
-    """Every answer is right, which is the slowest case: each design is written."""
+    """Time `grade` on a class whose answers are all right. That is the slowest case, since each design is written."""
     with tempfile.TemporaryDirectory() as folder:
         for identity, questions in zip(STUDENTS, build_variants(), strict=True):
             answers = {name: question.example for name, question in questions.items()}

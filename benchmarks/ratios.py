@@ -18,20 +18,23 @@ PEAK = (
 
 
 def medians(repeat: int, *actions: Callable[[], object]) -> list[float]:
-    """Each action's median seconds, after one round to warm up."""
+    """Run the actions in turn, `repeat` times after one round to warm up, and return each one's median seconds."""
     rounds = []
     for _ in range(repeat + 1):
         rounds.append([kiosko.timing(action, repeat=1).seconds for action in actions])
     return [statistics.median(column) for column in zip(*rounds[1:], strict=True)]
 
 
-def report(name: str, ours: float, reference: float, target: float | None, *, peak: int = 0, limit: float = 0) -> None:
+def report(
+    name: str, ours: float, reference: float, target: float | None, *, peak: int = 0, limit: float = 0, unit: str = "s"
+) -> None:
+    """Print a ratio against its target and, if `peak` is given, that memory against `limit` in GB."""
     ratio = ours / reference
     verdict = "" if target is None else f"(at most {target}x: {'met' if ratio <= target else 'MISSED'})"
     memory = f"  {peak / 1e9:.2f} GB (under {limit}: {'met' if peak < limit * 1e9 else 'MISSED'})" if peak else ""
-    print(f"{name:46} {ours:6.2f} s / {reference:5.2f} s = {ratio:5.2f}x {verdict}{memory}", flush=True)
+    print(f"{name:46} {ours:6.2f} {unit} / {reference:5.2f} {unit} = {ratio:5.2f}x {verdict}{memory}", flush=True)
 
 
 def peak_of(statements: str) -> int:
-    """The peak memory of a fresh process that runs them."""
+    """Run Python statements in a fresh process, and return its peak memory in bytes."""
     return int(subprocess.check_output([sys.executable, "-c", f"{statements}; print({PEAK})"], cwd=sys.path[0]))

@@ -91,7 +91,7 @@ def loads(repeat: int) -> None:
 
 
 def many_files(catalog: Catalog, files: int) -> Table:
-    """A quarter by store, in 100 commits."""
+    """Write a quarter's orders, partitioned by store, as this many files in 100 commits."""
     orders = kiosko.orders_at_scale(files * 10)
     table = create_table(catalog, f"files_{files}", orders.schema, [("store_id", "identity")])
     for start in range(0, len(orders), files // 10):

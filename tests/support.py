@@ -33,7 +33,7 @@ def lesson_path(number):
 
 
 def released_folder(parent):
-    """A student's folder as the first release made it."""
+    """Unpack a student's folder as the first release made it, and return its path."""
     with tarfile.open(ROOT / "tests" / "releases" / "v1-student-folder.tar.xz") as archive:
         archive.extractall(parent / "v1", filter="data")
     return parent / "v1"
@@ -63,7 +63,7 @@ def outputs(cells):
 
 
 def solved(notebook):
-    """Each exercise's id, to the code under its "Solución"."""
+    """Map each exercise's id to the code blocks under its "Solución"."""
     blocks = [re.findall(r"```python\n(.*?)```", c.source, re.S) for c in notebook.cells if tagged(c, "solution")]
     return {exercise_id(block[0]): block for block in blocks}
 
@@ -77,8 +77,8 @@ def fixture_cells(number=3):
     return lesson, load_catalog("kiosko", type="sql", uri=lesson.catalog_uri, warehouse=lesson.warehouse)
 
 
-def planned(table, row_filter="true"):
-    return {task.file.file_path for task in table.scan(row_filter=row_filter).plan_files()}
+def planned(table, row_filter="true", snapshot_id=None):
+    return {task.file.file_path for task in table.scan(row_filter, snapshot_id=snapshot_id).plan_files()}
 
 
 def contents(folder):

@@ -1,6 +1,7 @@
-"""Tables for the tests of `explain` and `diagnose`, with the delete files that PyIceberg cannot write."""
+"""Tables for the tests of the tools, with the delete files that PyIceberg cannot write."""
 
 import uuid
+from collections import Counter
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,8 +12,9 @@ from pyiceberg.manifest import (
     ManifestContent,
     ManifestEntry,
     ManifestEntryStatus,
-    ManifestWriterV2,
 )
+
+from kiosko.tools.iceberg.internals import manifest_writer
 
 
 def make(catalog, parts, *fields, name="t", **properties):
@@ -23,15 +25,6 @@ def make(catalog, parts, *fields, name="t", **properties):
     for part in parts:
         table.append(part)
     return table
-
-
-class DeletesWriter(ManifestWriterV2):
-    def content(self):
-        return ManifestContent.DELETES
-
-    @property
-    def _meta(self):
-        return {**super()._meta, "content": "deletes"}
 
 
 def delete_positions(table, file, positions, folder):
@@ -46,16 +39,22 @@ def delete_equal(table, file, column, values, folder):
         "content": DataFileContent.EQUALITY_DELETES,
         "equality_ids": [table.schema().find_field(column).field_id],
     }
-    _commit(table, pa.table({column: values}), folder, partition=file.partition, **details)
+    _commit(
+        table,
+        pa.table({column: values}, table.schema().select(column).as_arrow()),
+        folder,
+        partition=file.partition,
+        **details,
+    )
 
 
 def _commit(table, rows, folder, **details):
     pq.write_table(rows, path := folder / f"{uuid.uuid4()}.parquet")
     facts = {"file_format": FileFormat.PARQUET, "record_count": len(rows), "file_size_in_bytes": path.stat().st_size}
     deletes = DataFile.from_args(file_path=str(path), **facts, **details)
-    manifest, before = table.io.new_output(str(path.with_suffix(".avro"))), table.current_snapshot()
+    before = table.current_snapshot()
     with table.transaction() as transaction, transaction.update_snapshot().fast_append() as append:
-        with DeletesWriter(table.spec(), table.schema(), manifest, append.snapshot_id, "deflate") as writer:
+        with manifest_writer(table, table.spec().spec_id, ManifestContent.DELETES, append.snapshot_id) as writer:
             added = {"status": ManifestEntryStatus.ADDED, "snapshot_id": append.snapshot_id}
             writer.add_entry(ManifestEntry.from_args(data_file=deletes, **added))
         append._manifests = lambda: [writer.to_manifest_file(), *before.manifests(table.io)]
@@ -63,3 +62,8 @@ def _commit(table, rows, folder, **details):
 
 def data_files(table):
     return sorted((task.file for task in table.scan().plan_files()), key=lambda file: repr(file.partition))
+
+
+def row_counts(rows):
+    """Count each distinct row, so that two tables compare by value without the package's own fingerprint."""
+    return Counter(map(repr, rows.to_pylist()))

@@ -18,7 +18,7 @@ jobs:
           - { os: macos-latest, python: python3 }
           - { os: windows-latest, python: python }
     runs-on: ${{ matrix.os }}
-    timeout-minutes: 90
+    timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

@@ -26,6 +26,7 @@ FUNCTIONS = {
     "diagnose": "table, queries, weights=None",
     "explain": "table, row_filter='true', *, snapshot_id=None",
     "load_days": "orders, late=0",
+    "migrate": "table, layout, *, target_file_bytes=None, dry_run=False",
     "new_week": "",
     "open_exam": "student, code='practica'",
     "open_lesson": "number, *, plain_path=False, lang=None",
@@ -86,6 +87,8 @@ def test_the_results_have_their_released_attributes():
         (diagnosis, "to_pandas findings"),
         (diagnosis.findings[0], "kind queries files bytes problem remedy lesson"),
         (kiosko.compare_layouts(table, {"none": []}, queries), "data to_pandas pyiceberg_code spark_sql"),
+        (kiosko.migrate(table, []), "files_before bytes_before files_after bytes_after tag undo_code"),
+        (kiosko.migrate(table, []), "files_read bytes_read files_written bytes_written rows delete_files"),
         (kiosko.open_exam("Ana"), "questions answer submit"),
     ]
     assert [name for result, names in released for name in names.split() if not hasattr(result, name)] == []

@@ -5,6 +5,11 @@ import pytest
 from spark_harness import running
 
 
+def pytest_itemcollected(item):
+    """Keep these tests on one worker, so that Spark starts once."""
+    item.add_marker(pytest.mark.xdist_group("spark"))
+
+
 @pytest.fixture(scope="session")
 def spark_process(tmp_path_factory):
     if not (home := os.environ.get("KIOSKO_SPARK")):

@@ -4,6 +4,7 @@ import os
 import pickle
 import re
 import sys
+import tempfile
 from pathlib import Path
 
 from pyspark.sql import SparkSession
@@ -44,6 +45,14 @@ def planned(session, query):
     return {task.file().location() for scan in scans for task in scan.scan().tasks()}
 
 
+def streamed(session, table):
+    with tempfile.TemporaryDirectory() as checkpoint:
+        writer = session.readStream.table(table).writeStream.format("noop").option("checkpointLocation", checkpoint)
+        query = writer.trigger(once=True).start()
+        query.awaitTermination()
+        return sum(progress["numInputRows"] for progress in query.recentProgress)
+
+
 def each(sequence):
     return [sequence.apply(index) for index in range(sequence.size())]
 
@@ -55,7 +64,7 @@ def main():
     while sys.stdin.buffer.peek(1):
         action, text = pickle.load(sys.stdin.buffer)
         try:
-            answer = {"rows": rows, "planned": planned}[action](session, text), None
+            answer = {"rows": rows, "planned": planned, "streamed": streamed}[action](session, text), None
         except Exception as error:
             answer = None, re.sub(r"\n\tat .*", "", str(error))[:3000]
         pickle.dump(answer, answers)

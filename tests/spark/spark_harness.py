@@ -60,6 +60,10 @@ class Spark:
         """The paths of the data files that Spark plans, without running the query."""
         return self._ask("planned", *statements(query))
 
+    def streamed(self, name):
+        """The number of rows that a streaming reader gets from the table's whole history."""
+        return self._ask("streamed", name)
+
     def reset(self):
         self.sql("RESET")
         for view in self.sql("SHOW VIEWS IN spark_catalog.default"):

@@ -10,7 +10,7 @@ import pytest
 from pyiceberg.table.sorting import NullOrder
 
 from kiosko import Layout, compare_layouts, orders_at_scale
-from kiosko.tools.compare_layouts.costs import fingerprint
+from kiosko.tools.iceberg.fingerprints import fingerprint
 from kiosko.tools.iceberg.internals import iceberg_schema
 from kiosko.tools.iceberg.specs import spec_fields
 from support import AUGUST_4, S01, planned
@@ -48,22 +48,23 @@ def assert_as_measured(table, rows, layout, result, queries=QUERIES):
     [
         (Layout([MONTH], [("customer_id", "descending")]), "2"),
         (Layout([STORE, ("customer_id", "bucket[2]")]), "1"),
+        (Layout([MONTH, STORE]), "2"),
         (Layout([("store_id", "truncate[2]")]), "1"),
         (Layout([STORE]), "2"),
         (Layout([STORE], [("order_ts", "ascending")]), "2"),
         (Layout(), "2"),
     ],
-    ids=["month", "one more field", "same column", "same spec", "same spec, sorted", "none"],
+    ids=["month", "one more field", "a field in front", "same column", "same spec", "same spec, sorted", "none"],
 )
 def test_a_migration_keeps_every_row_and_can_be_undone(spark, catalog, layout, version):
     table = inherited(catalog, version)
     result, old_files = compare_layouts(table, {"new": layout}, QUERIES), planned(table)
     spark.give(table)
-    assert spark.sql(result.spark_sql("new")) == [{"rows_before": 3000, "rows_after": 3000}]
+    assert spark.sql(result.spark_sql("new")) == [{"rows_before": 3000, "rows_after": 3000, "rows_missing": 0}]
     table = spark.take("kiosko.t", catalog)
     assert_as_measured(table, ROWS, layout, result)
     table.append(ROWS.slice(0, 5))
-    table.manage_snapshots().rollback_to_snapshot(table.snapshot_by_name("before_migration_1").snapshot_id).commit()
+    table.manage_snapshots().set_current_snapshot(ref_name="before_migration_1").commit()
     assert planned(table) == old_files
 
 

@@ -34,7 +34,7 @@ def test_no_block_is_left_unchecked():
     assert "```" not in EXAMPLE.sub("", PAGE)
 
 
-@pytest.mark.parametrize("tool", ["explain", "diagnose", "compare_layouts", "read_data"])
+@pytest.mark.parametrize("tool", ["explain", "diagnose", "compare_layouts", "migrate", "read_data"])
 def test_each_tool_has_a_call_and_its_output(tool):
     (section,) = [each for each in PAGE.split("\n## ") if each.startswith(f"`{tool}`\n")]
     assert any(f"{tool}(" in code and shown for code, shown in EXAMPLE.findall(section))

@@ -17,7 +17,11 @@ from servers import listening, serving, wait_until
 from support import python
 
 WEED = shutil.which("weed")
-pytestmark = pytest.mark.skipif(WEED is None, reason="SeaweedFS is missing: put conda-forge's `weed` on PATH")
+pytestmark = [
+    pytest.mark.skipif(WEED is None, reason="SeaweedFS is missing: put conda-forge's `weed` on PATH"),
+    pytest.mark.thorough,
+    pytest.mark.xdist_group("rest"),
+]
 
 PAGE = (COURSE / "ayuda" / "tu_catalogo.md").read_text("utf-8")
 
@@ -44,6 +48,37 @@ try:
 except KioskoError:
     found["refused"] = True
 print(json.dumps(found))
+"""
+
+MIGRATE = """
+from pyiceberg.catalog import load_catalog
+from kiosko import KioskoError, Layout, build_fact_orders_at_scale, migrate, new_week
+from kiosko.tools.migrate import committing
+
+catalog = load_catalog("trabajo")
+table = build_fact_orders_at_scale(catalog, rows=3000, name="kiosko.moved")
+layout, check, written = Layout([("order_ts", "month")], ["customer_id"]), committing._require_lists, []
+
+def state():
+    table.refresh()
+    files = {task.file.file_path for task in table.scan().plan_files()}
+    return table.scan().to_arrow().sort_by("order_id"), files, table.spec(), table.sort_order().fields
+
+def overtake(staged, files):
+    written.extend(file.file_path for file in files)
+    catalog.load_table("kiosko.moved").append(new_week())
+
+committing._require_lists = overtake
+try:
+    migrate(table, layout)
+except KioskoError as error:
+    print("Pausa" in str(error), len(written), any(table.io.new_input(path).exists() for path in written))
+committing._require_lists, before = check, state()
+result = migrate(table, layout)
+print(state()[0] == before[0], len(state()[1]), table.current_snapshot().summary.operation.value)
+print(migrate(table, layout).files_read, len(table.sort_order().fields))
+exec(result.undo_code)
+print(state() == before)
 """
 
 SAIL = """
@@ -138,6 +173,11 @@ def test_fixtures_scan_explain_and_evolution(printed):
         "as planned": True,
         "refused": True,
     }
+
+
+def test_a_migration_that_is_overtaken_one_that_lands_and_its_undoing(environment):
+    result = python("-c", MIGRATE, env=environment | {"TQDM_DISABLE": "1"})
+    assert result.stdout.splitlines() == ["True 3 False", "True 4 replace", "0 1", "True"], result.stderr
 
 
 def test_sail_finds_the_evolved_table_by_name(printed, environment, tmp_path):

@@ -15,7 +15,7 @@ from pyiceberg.transforms import BucketTransform, DayTransform, IdentityTransfor
 
 from kiosko import KioskoError, Layout, compare_layouts, orders_at_scale, small_orders
 from kiosko.display import progress_bar
-from kiosko.tools.compare_layouts.costs import fingerprint
+from kiosko.tools.iceberg.fingerprints import fingerprint
 from kiosko.tools.iceberg.internals import iceberg_schema
 from kiosko.tools.iceberg.specs import spec_fields
 from support import AUGUST_4, S01, python

@@ -12,9 +12,7 @@ import pytest
 from pyiceberg.table import StaticTable
 
 from kiosko import KioskoError, Layout, by_month, compare_layouts, orders_at_scale
-from kiosko.tools.compare_layouts import source
-from kiosko.tools.compare_layouts.costs import fingerprint
-from kiosko.tools.iceberg.specs import spec_fields
+from kiosko.tools.iceberg import memory
 from support import AUGUST_4, S01, planned
 from tables import data_files, delete_equal, delete_positions, make
 
@@ -111,7 +109,7 @@ def test_a_table_too_large_is_refused_before_any_read_unless_sampled(catalog, mo
     table = make(catalog, by_month(ORDERS))
     for path in planned(table) - planned(table, AUGUST):
         Path(path).unlink()
-    monkeypatch.setattr(source, "MAX_BYTES", 250_000)
+    monkeypatch.setattr(memory, "MAX_BYTES", 250_000)
     with pytest.raises(KioskoError, match=r"6000 filas.*250 kB.*`sample`"):
         compare_layouts(table, {"a": []}, {"q": S01})
     assert compare_layouts(table, {"a": []}, {"q": S01}, sample=AUGUST).to_pandas().same_rows.all()
@@ -122,37 +120,6 @@ def test_a_table_that_pyiceberg_cannot_read_is_sent_to_diagnose(catalog, tmp_pat
     delete_equal(table, data_files(table)[0], "order_id", [1], tmp_path)
     with pytest.raises(KioskoError, match="equality deletes.*`diagnose`"):
         compare_layouts(table, {"a": []}, {"q": S01})
-
-
-@pytest.mark.parametrize("version", ["1", "2"])
-@pytest.mark.parametrize(
-    "layout",
-    [
-        Layout([MONTH], ["customer_id"]),
-        Layout([("product_id", "identity")]),
-        Layout([("customer_id", "bucket[2]")]),
-        Layout(),
-    ],
-    ids=["month", "product", "bucket", "none"],
-)
-def test_the_printed_migration_keeps_every_row_and_gives_the_measured_plan(catalog, layout, version):
-    blanks = pa.table([ORDERS["order_id"][:3]], names=["order_id"])
-    rows = pa.concat_tables([ORDERS.slice(3, 3000), blanks], promote_options="default")
-    table = make(catalog, [rows.slice(0, 1000)], **{"format-version": version})
-    table.update_spec().add_field(*STORE).commit()
-    table.append(rows.slice(1000))
-    result = compare_layouts(table, {"new": layout}, {"store": S01, "day": AUGUST_4})
-    code = result.pyiceberg_code("new")
-    exec(code, names := {"catalog": catalog})
-    exec(code[code.index("# 3.") :], names)
-    table.refresh()
-    assert fingerprint(table.scan().to_arrow()) == fingerprint(rows)
-    assert spec_fields(table, table.spec()) == tuple(f"{how}({column})" for column, how in layout.partition)
-    assert {file.spec_id for file in data_files(table)} == {table.spec().spec_id}
-    for ours, theirs in zip(measured(result, "new"), [real(table, S01), real(table, AUGUST_4)], strict=True):
-        assert ours == [*theirs[:2], pytest.approx(theirs[2], rel=0.03), theirs[3]]
-    table.manage_snapshots().rollback_to_snapshot(table.snapshot_by_name("before_migration_1").snapshot_id).commit()
-    assert len(planned(table)) == 5
 
 
 def test_a_table_with_no_catalog_is_measured(catalog):

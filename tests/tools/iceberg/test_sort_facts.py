@@ -116,3 +116,17 @@ def test_expiry_spares_a_tag_and_ends_rollback_to_the_rest(catalog):
     assert [snapshot.snapshot_id for snapshot in table.snapshots()] == [first, third]
     with pytest.raises(ValueError):
         table.manage_snapshots().rollback_to_snapshot(second).commit()
+
+
+def test_expiry_ignores_the_least_number_of_snapshots_to_keep(catalog):
+    table = make(catalog, [numbers([1]), numbers([2])], **{"history.expire.min-snapshots-to-keep": "2"})
+    table.maintenance.expire_snapshots().older_than(datetime.now(UTC) + timedelta(days=1)).commit()
+    assert len(table.snapshots()) == 1
+
+
+def test_an_incremental_reader_gets_the_rows_of_an_overwrite_again(compacting):
+    table, rows, _ = compacting
+    start = table.current_snapshot().snapshot_id
+    table.overwrite(rows, overwrite_filter=AUGUST)
+    assert [snapshot.summary.operation.value for snapshot in table.snapshots()[-2:]] == ["delete", "append"]
+    assert len(table.incremental_append_scan(from_snapshot_id_exclusive=start).to_arrow()) == len(rows) > 0

@@ -1,5 +1,6 @@
 """Pins what lesson 10 says about writing, where none of its outputs already does."""
 
+from contextlib import nullcontext
 from datetime import datetime
 
 import pyarrow as pa
@@ -7,7 +8,7 @@ import pytest
 from pyiceberg.exceptions import ValidationException
 from pyiceberg.table import TableProperties
 
-from kiosko import append_loads, load_days, orders_at_scale, small_orders
+from kiosko import append_loads, load_days, migrate, orders_at_scale, small_orders
 from kiosko.lessons.exercises.truth import matching
 from support import AUGUST_4, planned
 
@@ -151,3 +152,35 @@ def test_repeating_only_the_overwrite_after_a_conflict_loses_the_other_writers_r
         table.overwrite(RESENT, overwrite_filter=AUGUST_4)
     table.overwrite(RESENT, overwrite_filter=AUGUST_4)
     assert ids(table) == list(range(1, 41))
+
+
+@pytest.mark.parametrize("refreshes", [False, True])
+def test_a_writer_that_missed_a_change_of_spec_files_its_rows_under_a_wrong_partition(create, refreshes):
+    """PyIceberg retries the commit under the new spec, with the partition values of the old one."""
+    table = create(BY_DAY, sold_on(9))
+    writer = other_writer(table)
+    migrate(table, [("order_ts", "month")])
+    (writer.refresh() if refreshes else writer).append(sold_on(4))
+    assert len(table.refresh().scan().to_arrow()) == 2 and len(table.scan(AUGUST_4).to_arrow()) == refreshes
+
+
+@pytest.mark.parametrize(("merging", "manifests"), [("false", 3), ("true", 1)])
+def test_each_append_leaves_a_manifest_unless_they_are_merged(create, merging, manifests):
+    assert TableProperties.MANIFEST_MIN_MERGE_COUNT_DEFAULT == 100
+    table, properties = (
+        create([]),
+        {"commit.manifest-merge.enabled": merging, "commit.manifest.min-count-to-merge": "3"},
+    )
+    table.transaction().set_properties(properties).commit_transaction()
+    for day in (1, 2, 3):
+        table.append(sold_on(day))
+    assert len(table.current_snapshot().manifests(table.io)) == manifests
+
+
+@pytest.mark.parametrize(("keys", "opens_it"), [(200, False), (201, True)])
+def test_an_upsert_of_over_200_keys_opens_a_file_that_min_max_rule_out(create, keys, opens_it):
+    orders = orders_at_scale(300).sort_by("order_id")
+    table = create([], orders.slice(250))
+    table.io.delete(*planned(table))
+    with pytest.raises(FileNotFoundError) if opens_it else nullcontext():
+        assert table.upsert(orders.slice(0, keys), join_cols=["order_id"]).rows_inserted == keys

@@ -1,7 +1,7 @@
 """Attempts at lesson 12, in the forms that part_one.py describes."""
 
 REWRITE_OLD = "my_table.overwrite(my_table.scan(row_filter=old).to_arrow(), overwrite_filter=old)"
-ROLLBACK = "my_table.manage_snapshots().rollback_to_snapshot(before).commit()\n"
+ROLLBACK = 'my_table.manage_snapshots().set_current_snapshot(ref_name="before_migration").commit()\n'
 OLD_SPEC = 'with my_table.update_spec() as update:\n    update.remove_field("order_ts_month")\n'
 APPEND = "my_table.append(october)"
 TAG = 'my_table.manage_snapshots().create_tag(current, "before_migration").commit()\n'
@@ -77,9 +77,13 @@ ALSO_RIGHT = {
             "    both.delete(old)\n    both.append(rows)",
         )
     ],
-    "12.2": [("rollback_to_snapshot(before)", 'set_current_snapshot(ref_name="before_migration")')],
+    "12.2": [('set_current_snapshot(ref_name="before_migration")', "rollback_to_snapshot(before)")],
     "12.3": [
         (f"{MONTH}\n{TARGET}\n{LOOP}", f'{MONTH}.add_field("customer_id", "bucket[4]")\n{AT_ONCE}'),
+        (
+            f"{TAG}with my_table.update_spec() as update:\n    {MONTH}\n{TARGET}\n{LOOP}",
+            'migrate(my_table, Layout([("store_id", "identity")], ["order_ts"]), target_file_bytes=600_000)',
+        ),
         # No new field at all, and a branch for the way back.
         (
             f"{TAG}with my_table.update_spec() as update:\n    {MONTH}\n{TARGET}\n{LOOP}",
