@@ -374,6 +374,7 @@ def main(arguments: "list[str]") -> int:
         set_up([CORE, DEV])
         os.chdir(ROOT)
         os.environ["PYTHONIOENCODING"] = "utf-8"  # xdist tells its workers their path in UTF-8, through stdin.
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Its idle threads would spin each time a kernel imports NumPy.
         return hand_over(["-m", "pytest", *PARALLEL, *arguments[1:]])
     if arguments[:1] == ["bench"]:
         set_up([CORE])

@@ -11,7 +11,7 @@ from ratios import medians, peak_of, report
 import kiosko
 from kiosko.tools.iceberg.local_catalogs import create_table, scratch_catalog
 
-ROWS, FILES, PARTITIONS = 1_000_000, 20, 36
+ROWS, FILES, PARTITIONS = 500_000, 20, 36
 _NUMBERS = itertools.count()
 
 

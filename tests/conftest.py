@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from kiosko.cli import main
 from support import fixture_cells, python
 
 # A test that uses one of these fixtures is slow, and needs more than `run.py test` installs.
@@ -33,6 +34,14 @@ def package_index():
     impatient = {"UV_HTTP_RETRIES": "0", "UV_HTTP_TIMEOUT": "20"}
     if python("-m", "uv", "pip", "compile", "--no-cache", "-", input="six", env=impatient).returncode != 0:
         pytest.skip("the package index cannot be reached")
+
+
+@pytest.fixture(scope="session")
+def hand_out(tmp_path_factory):
+    """Export the course once, for the tests in the group "hand-out", and return its index page."""
+    folder = tmp_path_factory.mktemp("apuntes")
+    assert main(["export", str(folder)]) == 0
+    return folder / "index.html"
 
 
 @pytest.fixture(scope="module")

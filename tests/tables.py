@@ -13,6 +13,7 @@ from pyiceberg.manifest import (
     ManifestEntry,
     ManifestEntryStatus,
 )
+from pyiceberg.schema import Schema
 
 from kiosko.tools.iceberg.internals import manifest_writer
 
@@ -54,7 +55,12 @@ def _commit(table, rows, folder, **details):
     deletes = DataFile.from_args(file_path=str(path), **facts, **details)
     before = table.current_snapshot()
     with table.transaction() as transaction, transaction.update_snapshot().fast_append() as append:
-        with manifest_writer(table, table.spec().spec_id, ManifestContent.DELETES, append.snapshot_id) as writer:
+        writer = manifest_writer(table, table.spec().spec_id, ManifestContent.DELETES, append.snapshot_id)
+        # PyIceberg declares `equality_ids`, whose items have the id 136, as longs. Spark reads only the spec's ints.
+        declared = writer._with_partition(2).model_dump_json()
+        fixed = Schema.model_validate_json(declared.replace('136,"element":"long"', '136,"element":"int"'))
+        writer._with_partition = lambda _: fixed
+        with writer:
             added = {"status": ManifestEntryStatus.ADDED, "snapshot_id": append.snapshot_id}
             writer.add_entry(ManifestEntry.from_args(data_file=deletes, **added))
         append._manifests = lambda: [writer.to_manifest_file(), *before.manifests(table.io)]

@@ -5,6 +5,7 @@ import sys
 import tomllib
 from importlib.metadata import packages_distributions
 
+import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -37,6 +38,7 @@ def test_whatever_the_package_or_a_core_lesson_imports_is_a_declared_dependency(
     assert needed - declared == set()
 
 
+@pytest.mark.thorough
 def test_the_help_and_a_running_jupyterlab_load_neither_pandas_nor_pyiceberg(tmp_path):
     assert loaded(python("-X", "importtime", "-m", "kiosko", "--help").stderr) & (HEAVY | {"argparse"}) == {"argparse"}
     port, log = free_port(), tmp_path / "log"

@@ -96,6 +96,7 @@ def notebook(folder, source):
     return folder / "a.ipynb"
 
 
+@pytest.mark.thorough
 def test_record_keeps_an_edit_saved_meanwhile(tmp_path):
     path = notebook(tmp_path, "open('a.ipynb', 'w').write('my edit')")
     with pytest.raises(KioskoError, match="cambió mientras"):
@@ -104,6 +105,7 @@ def test_record_keeps_an_edit_saved_meanwhile(tmp_path):
 
 
 @posix_only
+@pytest.mark.thorough
 def test_record_keeps_the_neighbours_the_permissions_and_a_link(tmp_path):
     path = notebook(tmp_path, "open('ran', 'a').write('x')")
     path.chmod(0o640)
@@ -115,6 +117,7 @@ def test_record_keeps_the_neighbours_the_permissions_and_a_link(tmp_path):
     assert [(tmp_path / name).read_text() for name in ("a.tmp", "ran")] == ["mine", "x"]
 
 
+@pytest.mark.thorough
 def test_record_explains_a_dead_kernel(tmp_path):
     before = (path := notebook(tmp_path, "import os; os._exit(1)")).read_bytes()
     with pytest.raises(KioskoError, match="El kernel murió"):
@@ -124,6 +127,7 @@ def test_record_explains_a_dead_kernel(tmp_path):
 
 @posix_only
 @pytest.mark.parametrize("command", ["export", "copy"])
+@pytest.mark.thorough
 def test_a_disk_that_fills_leaves_no_half_file_and_the_next_try_works(tmp_path, command):
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))"
     result = python("-c", f"{limit}; from kiosko.cli import main; main([{command!r}, {str(tmp_path)!r}])")
@@ -133,6 +137,7 @@ def test_a_disk_that_fills_leaves_no_half_file_and_the_next_try_works(tmp_path, 
 
 
 @posix_only
+@pytest.mark.thorough
 def test_export_replaces_its_pages_of_either_format_but_no_edited_or_linked_one(tmp_path):
     site = tmp_path / "site"
     site.mkdir()

@@ -72,6 +72,7 @@ def test_a_changed_cell_loses_its_output_and_the_others_keep_theirs(checkout):
     assert changed.source.endswith('" )') and (changed.outputs, changed.execution_count) == ([], None)
 
 
+@pytest.mark.thorough
 def test_a_third_language_takes_catalogues_and_no_code(checkout):
     assert "translations/de/messages.po: «" in problems(checkout, check=False, language="de")
     shutil.copytree(checkout / "translations/en", checkout / "translations/de", dirs_exist_ok=True)

@@ -13,6 +13,8 @@ from kiosko.tools.iceberg.local_catalogs import Folder
 from servers import serving, wait_until
 from support import ADDRESS, LAUNCHER, S01, free_port, planned, python
 
+pytestmark = pytest.mark.thorough
+
 
 @pytest.fixture
 def folder(tmp_path):

@@ -5,12 +5,12 @@ from kiosko.cli import main
 from kiosko.lessons.syllabus import lessons
 from support import contents
 
+pytestmark = [pytest.mark.thorough, pytest.mark.xdist_group("hand-out")]
+
 
 @pytest.fixture(scope="module")
-def pages(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("pages")
-    assert main(["export", str(folder)]) == 0
-    return {path: BeautifulSoup(path.read_text("utf-8"), "html.parser") for path in folder.rglob("*.html")}
+def pages(hand_out):
+    return {path: BeautifulSoup(path.read_text("utf-8"), "html.parser") for path in hand_out.parent.rglob("*.html")}
 
 
 def test_pages_link_to_each_other_and_load_nothing(pages):
@@ -28,9 +28,7 @@ def test_a_lesson_has_its_outputs_and_folded_solutions(pages):
     assert len(solutions) == 3 and all(box.pre and not box.has_attr("open") for box in solutions)
 
 
-def test_exporting_again_replaces_its_own_pages_and_no_one_elses(pages, tmp_path, capsys):
-    index = next(path for path in pages if path.name == "index.html")
-    assert main(["export", str(index.parent)]) == 0
+def test_someone_elses_page_is_not_replaced(tmp_path, capsys):
     (tmp_path / "index.html").write_text("my site")
     assert main(["export", str(tmp_path)]) == 1
     assert "no lo reemplazo" in capsys.readouterr().err and list(contents(tmp_path).values()) == [b"my site"]

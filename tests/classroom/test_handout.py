@@ -5,7 +5,8 @@ import re
 import pytest
 
 from browsing import shoot
-from kiosko.classroom.export import export_course
+
+pytestmark = pytest.mark.xdist_group("hand-out")
 
 # Whatever reaches past the page, or hides part of itself behind a scroll bar.
 LOST = """() => [...document.querySelectorAll('main *')].filter(element =>
@@ -16,14 +17,9 @@ LOST = """() => [...document.querySelectorAll('main *')].filter(element =>
 A4_WIDTH = 718
 
 
-@pytest.fixture(scope="module")
-def index(tmp_path_factory):
-    return export_course(tmp_path_factory.mktemp("apuntes"))
-
-
-def test_the_exported_pages_show_diagrams_offline_and_print_their_solutions(page, index):
+def test_the_exported_pages_show_diagrams_offline_and_print_their_solutions(page, hand_out):
     page.context.set_offline(True)
-    page.goto(index.as_uri())
+    page.goto(hand_out.as_uri())
     page.get_by_role("link", name="03 · Partición oculta").click()
     diagram = page.locator("img[alt^='La misma llamada']")
     diagram.scroll_into_view_if_needed()
@@ -36,11 +32,11 @@ def test_the_exported_pages_show_diagrams_offline_and_print_their_solutions(page
 
 
 @pytest.mark.parametrize(("media", "width"), [("screen", 320), ("screen", 390), ("screen", 768), ("print", A4_WIDTH)])
-def test_no_page_loses_anything(page, index, media, width):
+def test_no_page_loses_anything(page, hand_out, media, width):
     page.set_viewport_size({"width": width, "height": 844})
     page.emulate_media(media=media)
     lost = {}
-    for path in index.parent.rglob("*.html"):
+    for path in hand_out.parent.rglob("*.html"):
         page.goto(path.as_uri())
         page.evaluate("document.querySelectorAll('details').forEach(box => box.open = true)")
         lost[path.name] = page.evaluate(LOST)
@@ -49,14 +45,14 @@ def test_no_page_loses_anything(page, index, media, width):
     assert page.evaluate(LOST), "the measure itself must be able to fail"
 
 
-def test_on_a_phone_bars_keep_their_proportions_and_table_cells_their_column(page, index):
+def test_on_a_phone_bars_keep_their_proportions_and_table_cells_their_column(page, hand_out):
     page.set_viewport_size({"width": 390, "height": 844})
-    page.goto(next(index.parent.glob("01_*")).as_uri())
+    page.goto(next(hand_out.parent.glob("01_*")).as_uri())
     chart = page.locator(".output_html", has_text="P002, sacos")
     widths = [bar.bounding_box()["width"] for bar in chart.locator("[style*='height:0.8em']").all()]
     megabytes = [float(figure) for figure in re.findall(r"([\d.]+) MB", chart.inner_text())]
     assert [width / max(widths) for width in widths] == pytest.approx([n / max(megabytes) for n in megabytes], abs=0.01)
     assert len(widths) == 4 and max(widths) > 120
-    page.goto(next(index.parent.glob("00_*")).as_uri())
+    page.goto(next(hand_out.parent.glob("00_*")).as_uri())
     last = page.locator(".dataframe td").last
     assert "order_ts" in last.evaluate("cell => getComputedStyle(cell, '::before').content")

@@ -63,6 +63,7 @@ def test_every_file_left_out_is_named_and_the_rest_are_marked(hand_in, capsys, m
     assert "8 de 10" in feedback and f"lección 05.\nUna respuesta correcta: {PERFECT['answers']['q2']}" in feedback
 
 
+@pytest.mark.thorough
 def test_no_answer_is_run_or_stops_the_marking(hand_in):
     code = "__import__('pathlib').Path('ran').touch()"
     odd = [code, {"a": 1}, [[code, code]], 1e308, True, "\ud800", [["quantity", "truncate[2147483647]"]]]

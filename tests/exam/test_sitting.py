@@ -27,6 +27,7 @@ def test_a_name_gives_one_variant_however_it_is_typed_and_another_name_or_code_a
     assert questions not in [open_exam(*other).questions for other in (("José Núñez", "aula 8"), ("José", "Aula 7"))]
 
 
+@pytest.mark.thorough
 def test_another_process_zone_and_locale_draw_the_variant_that_was_released(tmp_path):
     (tmp_path / "in").mkdir()
     (tmp_path / "in" / "a.json").write_bytes(RELEASED.read_bytes())

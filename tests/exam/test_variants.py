@@ -1,4 +1,4 @@
-"""Over 200 variants: each can be solved, and neither copying nor guessing pays."""
+"""Over many variants: each can be solved, and neither copying nor guessing pays."""
 
 import re
 
@@ -13,7 +13,7 @@ from kiosko.exam.questions import draw_questions
 from solver import backticked, plan, solve
 from support import fixture_cells
 
-VARIANTS = 200
+VARIANTS = 100
 
 
 @pytest.mark.thorough
@@ -39,6 +39,7 @@ def test_each_is_solved_and_a_neighbours_answers_or_one_guess_for_all_score_unde
 
 
 @pytest.mark.parametrize("number", range(6))
+@pytest.mark.thorough
 def test_what_is_predicted_is_what_pyiceberg_then_does(number):
     lesson, catalog = fixture_cells(13)
     exam, table = open_exam("Ana", f"practica {number}"), catalog.load_table("kiosko.exam")

@@ -10,7 +10,7 @@ import pytest
 
 from kiosko.lessons.syllabus import COURSE, companions, lessons
 from servers import serving
-from support import ENGLISH, ROOT, free_port, lesson_path, outputs, python, read
+from support import ENGLISH, ROOT, contents, free_port, lesson_path, outputs, python, read
 
 uv = pytest.importorskip("uv", reason="uv is missing: use `python3 run.py test`")
 pytestmark = [pytest.mark.usefixtures("package_index"), pytest.mark.thorough]
@@ -44,16 +44,19 @@ def venv(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("route", ["wheel", "git"])
-def test_lab_build_export_and_a_lesson(route, source, venv, tmp_path, monkeypatch):
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-    scripts = venv / ("Scripts" if os.name == "nt" else "bin")
-    package = f"kiosko @ git+{source.as_uri()}"
-    if route == "wheel":
-        call(uv.find_uv_bin(), "build", "--out-dir", tmp_path / "dist", source)
-        (package,) = (tmp_path / "dist").glob("*.whl")
+def install(package, venv):
+    """Install the course, and return the content of its files."""
     options = ["--python", venv, "--reinstall-package", "kiosko", "-c", ROOT / "requirements.txt"]
     call(uv.find_uv_bin(), "pip", "install", *options, package)
+    return contents(next(venv.rglob("site-packages")) / "kiosko")
+
+
+def test_a_wheel_and_a_git_url_install_the_same_working_course(source, venv, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    scripts = venv / ("Scripts" if os.name == "nt" else "bin")
+    call(uv.find_uv_bin(), "build", "--out-dir", tmp_path / "dist", source)
+    (wheel,) = (tmp_path / "dist").glob("*.whl")
+    assert install(f"kiosko @ git+{source.as_uri()}", venv) == install(wheel, venv)
     assert not list(venv.rglob("private.txt"))
 
     work, port = tmp_path / "work", free_port()
@@ -66,7 +69,7 @@ def test_lab_build_export_and_a_lesson(route, source, venv, tmp_path, monkeypatc
     assert all((work / "mi-curso" / path.relative_to(COURSE)).exists() for path in [*lessons(), *companions()])
 
     call(scripts / "kiosko", "copy", "english", "--lang", "en", cwd=work)
-    shipped, folder = (lessons(ENGLISH)[8], "english") if route == "wheel" else (lesson_path(3), "mi-curso")
-    mine = work / folder / shipped.name
-    assert python("-m", "kiosko", "record", mine, executable=scripts / "python", cwd=work).returncode == 0
-    assert outputs(read(mine).cells) == outputs(read(shipped).cells)
+    for shipped, folder in [(lessons(ENGLISH)[8], "english"), (lesson_path(3), "mi-curso")]:
+        mine = work / folder / shipped.name
+        assert python("-m", "kiosko", "record", mine, executable=scripts / "python", cwd=work).returncode == 0
+        assert outputs(read(mine).cells) == outputs(read(shipped).cells)

@@ -1,10 +1,11 @@
 """The lock covers what the course needs, and installs from wheels wherever run.py says that it does."""
 
+import itertools
 import runpy
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 
-import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -22,7 +23,8 @@ def pins(text):
     }
 
 
-def resolve(*arguments, version, platform):
+def resolve(*arguments, laptop):
+    version, platform = laptop
     options = ["-q", "--no-header", "--no-annotate", "--python-version", version, "--python-platform", platform]
     oldest_mac = {"MACOSX_DEPLOYMENT_TARGET": "12.0"}
     return python(
@@ -30,22 +32,16 @@ def resolve(*arguments, version, platform):
     )
 
 
-@pytest.mark.thorough
-@pytest.mark.parametrize("platform", LAUNCHER["PLATFORMS"].values())
-@pytest.mark.parametrize("version", LAUNCHER["PYTHONS"])
-def test_every_supported_laptop_gets_the_pinned_wheels_and_nothing_else(package_index, version, platform):
-    result = resolve("pyproject.toml", "--all-extras", *LOCKS, version=version, platform=platform)
-    assert result.returncode == 0, result.stderr
+def test_every_supported_laptop_gets_the_pinned_wheels_and_what_the_launcher_refuses_has_none(package_index):
+    supported = list(itertools.product(LAUNCHER["PYTHONS"], LAUNCHER["PLATFORMS"].values()))
+    refused = [("3.15", "x86_64-manylinux_2_28"), ("3.12", "aarch64-pc-windows-msvc")]
+    with ThreadPoolExecutor(8) as pool:  # Resolving is mostly waiting for the index.
+        accepted = pool.map(lambda laptop: resolve("pyproject.toml", "--all-extras", *LOCKS, laptop=laptop), supported)
+        failed = pool.map(lambda laptop: resolve(LOCKS[0], laptop=laptop), refused)
     locked = {line.split(" ;")[0] for lock in LOCKS for line in lock.read_text("utf-8").splitlines()}
-    assert set(result.stdout.split()) <= locked
-
-
-@pytest.mark.parametrize(
-    ("version", "platform"), [("3.15", "x86_64-manylinux_2_28"), ("3.12", "aarch64-pc-windows-msvc")]
-)
-def test_what_the_launcher_refuses_has_no_wheels(package_index, version, platform):
-    result = resolve(LOCKS[0], version=version, platform=platform)
-    assert LAUNCHER["cause"](result.stderr, mirror=False) == LAUNCHER["NO_WHEEL"]
+    for laptop, result in zip(supported, accepted, strict=True):
+        assert result.returncode == 0 and set(result.stdout.split()) <= locked, (laptop, result.stderr)
+    assert [LAUNCHER["cause"](result.stderr, mirror=False) for result in failed] == [LAUNCHER["NO_WHEEL"]] * 2
 
 
 def test_the_core_lock_is_exactly_what_the_dependencies_need():

@@ -11,8 +11,8 @@ import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
 from kiosko.authoring.record import execute
-from kiosko.lessons.syllabus import EXAM
-from support import every_lesson, lesson_path, outputs, read, runnable, solved, tagged
+from kiosko.lessons.syllabus import EXAM, lessons
+from support import ENGLISH, every_lesson, lesson_path, outputs, read, runnable, solved, tagged
 
 SEED = 2026
 # Stands for the stop button, pressed just after a cell's nth commit to the catalog.
@@ -112,14 +112,19 @@ def with_interruptions(setup, body):
 
 
 @pytest.mark.thorough
-@every_lesson
-def test_interrupted_and_shuffled_cells_give_no_other_figure_and_the_set_up_starts_afresh(path, kiosko_home):
-    setup, body = code_cells(runnable(path))
-    chance = random.Random(SEED)
+@pytest.mark.parametrize("path", lessons(ENGLISH), ids=lambda path: path.name[:2])
+def test_interrupted_solved_and_shuffled_cells_give_no_other_figure_and_the_set_up_starts_afresh(path, kiosko_home):
+    """This runs the English edition, whose code is the Spanish one's, so that one kernel also tries its solutions."""
+    notebook, chance = runnable(path), random.Random(SEED)
+    setup, body = code_cells(notebook)
+    solutions = [blocks[0] for blocks in solved(notebook).values()]
     shuffled = [*chance.sample(body, len(body)), *chance.choices(body, k=8), *setup, *body[:4]]
-    script = with_interruptions(setup, body) + [(cell.source, cell, False) for cell in shuffled]
-    ran = run(path, kiosko_home, [source for source, _, _ in script])
+    script = with_interruptions(setup, body) + [(source, None, False) for source in solutions]
+    script += [(cell.source, cell, False) for cell in shuffled]
+    ran = run(path, kiosko_home, [source for source, _, _ in script], LANG="es_MX.UTF-8", LANGUAGE="es")
 
+    verdicts = [shown(cell) for cell in ran if cell.source in solutions]
+    assert len(verdicts) == len(solutions) and [said for said in verdicts if "Correct!" not in said] == []
     failed, finished = [], []
     for cell, (_, stored, may_fail) in zip(ran, script, strict=True):
         if may_fail and error_of(cell):
@@ -127,11 +132,12 @@ def test_interrupted_and_shuffled_cells_give_no_other_figure_and_the_set_up_star
         elif stored:
             finished.append((cell, stored))
     assert [(cell.source, shown(cell)) for cell, stored in finished if shown(cell) != shown(stored)] == []
-    assert "KeyboardInterrupt" in map(error_of, failed) or path == lesson_path(EXAM)
+    assert "KeyboardInterrupt" in map(error_of, failed) or path == lessons(ENGLISH)[EXAM]
     unhelped = [c for c in failed if error_of(c) not in ("KeyboardInterrupt", "KioskoError") and not advice(c)]
     assert [(cell.source, error_of(cell)) for cell in unhelped] == []
 
 
+@pytest.mark.thorough
 def test_the_real_stop_button_in_the_middle_of_lesson_7s_daily_table(kiosko_home):
     setup, body = code_cells(read(path := lesson_path(7)))
     building = next(position for position, cell in enumerate(body) if cell.source.startswith("daily ="))
@@ -153,6 +159,7 @@ threading.Thread(target=press_after_july, daemon=True).start()
     assert shown(cured) == shown(reader)
 
 
+@pytest.mark.thorough
 def test_a_failed_cell_takes_only_the_table_that_it_started_over(kiosko_home):
     setup, body = code_cells(read(path := lesson_path(0)))
     create = 'catalog.create_table("kiosko.{0}", orders.schema)'
@@ -169,6 +176,7 @@ def test_a_failed_cell_takes_only_the_table_that_it_started_over(kiosko_home):
     assert shown(left) == "['fact_orders', 'mine', 'tried'] False ('kiosko', 'mine') ('kiosko', 'tried') 1\n"
 
 
+@pytest.mark.thorough
 def test_lesson_8s_printed_code_runs_for_a_second_layout_as_the_lesson_says(kiosko_home):
     notebook = read(path := lesson_path(8))
     setup, body = code_cells(notebook)
@@ -182,6 +190,7 @@ def test_lesson_8s_printed_code_runs_for_a_second_layout_as_the_lesson_says(kios
     assert [shown(cell) for cell in ran[-4:]] == ["6", "TableAlreadyExistsError", "", "5"]
 
 
+@pytest.mark.thorough
 def test_running_lesson_9_again_cures_a_session_that_sail_closed(kiosko_home):
     setup, body = code_cells(runnable(path := lesson_path(9)))
     lesson = [*setup, *body]

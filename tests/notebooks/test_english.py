@@ -1,4 +1,4 @@
-"""The English edition: its figures, its solutions, its folders and its exam."""
+"""The English edition: its figures, its folders and its exam. test_any_order.py runs its solutions."""
 
 import csv
 import re
@@ -20,16 +20,13 @@ from support import (
     ENGLISH,
     ROOT,
     contents,
-    exercise_id,
     fixture_cells,
     outputs,
     python,
     read,
     released_folder,
-    runnable,
     solved,
     tagged,
-    text_of,
 )
 
 PAIRS = list(zip(lessons(), lessons(ENGLISH), strict=True))
@@ -56,19 +53,13 @@ def test_no_spanish_is_left_and_every_link_leads_to_english(path):
     assert [link for link in links if not link.exists() or link in {*lessons(), *companions()}] == []
 
 
-@pytest.mark.thorough
 @pytest.mark.parametrize("path", lessons(ENGLISH)[:EXAM], ids=lambda path: path.name[:2])
-def test_the_solutions_pass_and_the_sections_that_judges_name_exist(path, kiosko_home):
-    notebook = runnable(path)
-    solutions, headings = solved(notebook), {cell.source.partition("\n")[0] for cell in notebook.cells}
+def test_the_sections_that_judges_name_exist(path):
+    notebook = read(path)
+    headings = {cell.source.partition("\n")[0] for cell in notebook.cells}
+    sources = [source for exercise in solved(notebook) for source in EXERCISES[exercise].sources]
     with speaking("en"):
-        assert {f"## {tr(source.section)}" for each in solutions for source in EXERCISES[each].sources} <= headings
-    exercises = [cell for cell in notebook.cells if tagged(cell, "exercise")]
-    for cell in exercises:
-        cell.source = solutions[exercise_id(cell.source)][0]
-    notebook.cells = notebook.cells[: notebook.cells.index(exercises[-1]) + 1]
-    execute(notebook, path.parent, {"KIOSKO_HOME": str(kiosko_home), "LANG": "es_MX.UTF-8", "LANGUAGE": "es"})
-    assert [text_of(cell) for cell in exercises if "Correct!" not in text_of(cell)] == []
+        assert {f"## {tr(source.section)}" for source in sources} <= headings
 
 
 def test_what_the_help_quotes_of_a_message_is_in_its_english():
@@ -100,6 +91,7 @@ def test_spanish_names_and_answers_stay_valid_in_english():
             open_lesson(3, lang="fr")
 
 
+@pytest.mark.thorough
 def test_a_folder_remembers_its_language_and_an_old_one_is_spanish(tmp_path, capsys):
     old, new = released_folder(tmp_path), tmp_path / "new"
     before = contents(old)
@@ -122,6 +114,7 @@ def test_a_folder_remembers_its_language_and_an_old_one_is_spanish(tmp_path, cap
     assert progress(new).statuses["00.3"] == "right"
 
 
+@pytest.mark.thorough
 def test_the_hand_out_and_the_launchers_own_messages(tmp_path):
     assert main(["export", str(tmp_path), "--lang", "en"]) == 0
     page = (tmp_path / "03_hidden_partitioning.html").read_text("utf-8")
@@ -134,6 +127,7 @@ def test_the_hand_out_and_the_launchers_own_messages(tmp_path):
     assert "necesita Python 3.11" in python("-c", old_python, env={"LANGUAGE": "en"}).stderr
 
 
+@pytest.mark.thorough
 def test_a_variant_is_the_same_in_both_languages_and_a_mixed_class_is_marked_together(tmp_path):
     catalog = fixture_cells(13)[1]
     for student, language in (("Ana", "es"), ("Bob", "en")):

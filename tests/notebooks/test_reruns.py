@@ -12,8 +12,9 @@ from kiosko.lessons.syllabus import COURSE
 from kiosko.tools.iceberg.local_catalogs import Folder
 from support import contents, lesson_path, outputs, read, runnable, tagged
 
+pytestmark = pytest.mark.thorough
 
-@pytest.mark.thorough
+
 def test_lessons_at_once_in_an_awkward_folder_beside_the_students_own_catalog(tmp_path):
     folder = shutil.copytree(COURSE, tmp_path / "Mis Cursos #1 (año's 100%)", ignore=shutil.ignore_patterns("datos"))
     (folder / "datos").mkdir()

@@ -12,6 +12,8 @@ from kiosko.authoring.record import record
 from kiosko.cli import main
 from support import ROOT, lesson_path, python, read, text_of
 
+pytestmark = pytest.mark.thorough
+
 
 @pytest.fixture
 def project(tmp_path):

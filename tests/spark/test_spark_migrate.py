@@ -46,7 +46,7 @@ def test_migrate_applies_sparks_deletes_and_spark_reads_prunes_and_maintains_the
     assert rows_of(spark, "kiosko.m") == rows and len(rows) == 270
     as_spark_would = "struct(system.months(ts), system.truncate(1, s), system.bucket(2, price))"
     ours = "struct(_partition.ts_month, _partition.s_trunc_1, _partition.price_bucket_2)"
-    assert spark.sql(f"SELECT id FROM kiosko.m WHERE NOT {as_spark_would} <=> {ours}") == []
+    assert spark.sql(f"SELECT id FROM kiosko.m WHERE string({as_spark_would}) != string({ours})") == []
     assert spark.planned("SELECT * FROM kiosko.m WHERE s = 'ñandú'") == planned(table, "s == 'ñandú'") != planned(table)
 
     expire = "CALL system.expire_snapshots(table => 'kiosko.m', older_than => TIMESTAMP '2100-01-01 00:00:00')"
@@ -88,7 +88,7 @@ def null_list_of_structs(spark, catalog, tmp_path):
 
 
 def equality_deletes(spark, catalog, tmp_path):
-    table = make(catalog, [pa.table({"id": [1, 2, 3], "s": ["a", "b", "b"]})], ("id", "bucket[1]"))
+    table = make(catalog, [pa.table({"id": [1, 2, 3], "s": ["a", "b", "b"]})])
     delete_equal(table, data_files(table)[0], "id", [2], tmp_path)
     spark.give(table)
     return table

@@ -77,6 +77,7 @@ def take(path, home, thoroughly):
 
 
 @every_taught_lesson
+@pytest.mark.thorough
 def test_right_answers_are_accepted_and_each_wrong_one_gets_its_hint(path, kiosko_home):
     assert take(path, kiosko_home, thoroughly=True) == []
 

@@ -38,6 +38,7 @@ def tried(folder):
     return {exercise: status for exercise, status in progress(folder).statuses.items() if status != "pending"}
 
 
+@pytest.mark.thorough
 def test_a_first_release_folder_counts_and_a_renamed_notebook_still_does(worked, tmp_path):
     expected = {"00.1": "right", "00.2": "wrong", "00.3": "wrong"}
     assert tried(worked) == expected and "Vuelve al ejercicio 00.2" in progress(worked)._repr_html_()

@@ -28,6 +28,7 @@ def build(folder, rows="300"):
     return main(["build", str(folder), "--rows", rows])
 
 
+@pytest.mark.thorough
 def test_a_plain_script_gets_the_figures_of_lessons_3_and_5(tmp_path):
     assert main(["build", str(tmp_path)]) == 0
     result = python("-c", PLAIN_SCRIPT, cwd=tmp_path)

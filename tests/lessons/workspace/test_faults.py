@@ -12,6 +12,8 @@ from kiosko import KioskoError, build_fact_orders, build_fact_orders_at_scale, o
 from kiosko.lessons.syllabus import COURSE
 from support import S01, contents, fixture_cells, planned, posix_only, python
 
+pytestmark = pytest.mark.thorough
+
 TESTS = {"PYTHONPATH": os.pathsep.join(map(str, (Path(__file__).parent, Path(__file__).parents[2])))}
 PRELUDE = "import os, sys\nfrom support import fixture_cells\nfrom kiosko import *\n"
 
@@ -59,7 +61,6 @@ print(step)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks a process that has loaded Arrow")
-@pytest.mark.thorough
 def test_a_build_killed_before_or_after_any_write_commit_or_delete():
     result = python("-c", f"import pathlib, threading\n{PRELUDE}{KILLED_AT_EVERY_STEP}", env=TESTS)
     assert result.returncode == 0, result.stderr

@@ -69,6 +69,7 @@ def test_files_set_aside_come_back_after_an_interrupt(tmp_path):
         pass
 
 
+@pytest.mark.thorough
 def test_check_says_what_is_missing():
     with pytest.raises(KioskoError, match="No conozco el ejercicio '3.1'.*03.1"):
         check("3.1", 1)
@@ -94,6 +95,7 @@ def test_rewinding_takes_the_catalog_back_and_keeps_every_moment_readable(tmp_pa
         lesson.rewind("kiosko.fact_orders")
 
 
+@pytest.mark.thorough
 def test_importing_the_package_loads_no_plotting_or_notebook_library():
     loaded = python("-c", "import sys; from kiosko import *; print(*sys.modules)").stdout.split()
     assert "kiosko" in loaded and not {"matplotlib", "IPython", "nbformat"} & set(loaded)

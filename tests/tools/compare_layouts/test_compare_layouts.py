@@ -153,6 +153,7 @@ def test_the_students_text_stays_text(catalog):
         result.spark_sql("other")
 
 
+@pytest.mark.thorough
 def test_the_spark_sql_makes_the_same_spec_on_sail(tmp_path):
     pytest.importorskip("pysail", reason="pysail is missing: run `python3 run.py engines`")
     layout = [("ti`enda ñ", "identity"), ("order_ts", "day"), ("customer_id", "bucket[2]"), ("order_id", "truncate[9]")]

@@ -34,6 +34,7 @@ def measured(result, layout, **where):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.thorough
 def test_both_states_plan_as_real_appends_and_a_real_rewrite_do(catalog, seed):
     draw = random.Random(seed)
     start, size, target = datetime(2026, 1, 29), 400, draw.choice([None, None, 300, 1500])
@@ -127,6 +128,7 @@ def test_a_table_with_no_catalog_is_measured(catalog):
     assert "mi_namespace" in compare_layouts(table, {"a": [STORE]}, {"q": S01}).spark_sql("a")
 
 
+@pytest.mark.thorough
 def test_years_of_days_a_nested_field_and_a_number_for_a_name():
     days = [datetime(2020, 1, 1) + timedelta(days=n) for n in range(1100)]
     rows = pa.table({"t": days, "c": [{"pais": "PE" if n % 2 else "MX"} for n in range(1100)]})

@@ -116,6 +116,7 @@ def test_weights_decide_which_finding_is_worst(catalog, tmp_path):
         assert diagnose(table, queries, dict(zip(queries, weights, strict=True))).findings[0].kind == worst
 
 
+@pytest.mark.thorough
 def test_two_thousand_files_make_a_small_picture_in_which_one_that_is_read_still_shows(catalog, monkeypatch, capsys):
     table = make(catalog, [pa.table({"<i>": ["<b>0"]})], ("<i>", "identity"))
     append_parts(table, (((f"<b>{n}",), pa.table({"<i>": [f"<b>{n}"]})) for n in range(1, 2000)), lambda _: None)

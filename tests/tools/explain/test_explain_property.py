@@ -57,6 +57,7 @@ def evolve(table, spec, step):
 
 
 @pytest.mark.parametrize("version", ["1", "2"])
+@pytest.mark.thorough
 def test_the_read_set_equals_plan_files(version):
     seen = set()
 

@@ -126,6 +126,7 @@ def test_values_and_names_are_shown_as_they_are_now(catalog):
     assert "<code>month >= '2' and note == 'a`b`c'</code>." in unescape(result._repr_html_())
 
 
+@pytest.mark.thorough
 def test_a_huge_filter_gets_an_answer_or_a_limit_and_is_abridged(catalog):
     table = make(catalog, [pa.table({"n": [1, 2]})], ("n", "identity"))
     assert whys(table, reduce(Or, (EqualTo("n", n) for n in range(2, 402)))) == ["-", "overlap"]

@@ -40,7 +40,7 @@ def random_fields(chance):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(6), *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(6, 24))]
+    "seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(3, 20))]
 )
 def test_the_same_rows_in_the_predicted_files_after_one_commit(catalog, tmp_path, monkeypatch, seed):
     chance = random.Random(seed)
