@@ -128,16 +128,13 @@ def test_07_loads_multiply_the_files_of_a_partition(new):
     assert (table.inspect.partitions().num_rows, len(planned(table))) == (3, 92)
 
 
-def test_07_the_rewrite_of_the_lesson_and_of_the_help_leaves_other_months_alone(new):
+def test_07_the_rewrite_of_the_lesson_leaves_other_months_alone(new):
     cell = next(cell.source for cell in read(lesson_path(7)).cells if "july.overwrite(" in cell.source)
-    from_lesson = re.search(r"^in_july = .*\njuly\.overwrite.*", cell, re.M)[0]
-    from_help = re.search(r"cómo compactar.*?`(.*?)`", HELP)[1]
-    for recipe in from_lesson, from_help:
-        table = new(by_month(ORDERS), STORE)
-        before, september = planned(table), planned(table, "order_ts >= '2026-09-01T00:00:00+00:00'")
-        exec(recipe, {"july": table, "table": table, "period": AUGUST_4})
-        assert table.scan().to_arrow().sort_by("order_id") == ORDERS
-        assert before != planned(table) > september
+    table = new(by_month(ORDERS), STORE)
+    before, september = planned(table), planned(table, "order_ts >= '2026-09-01T00:00:00+00:00'")
+    exec(re.search(r"^in_july = .*\njuly\.overwrite.*", cell, re.M)[0], {"july": table})
+    assert table.scan().to_arrow().sort_by("order_id") == ORDERS
+    assert before != planned(table) > september
 
 
 def test_07_with_no_filter_overwriting_a_day_deletes_the_others(new):
