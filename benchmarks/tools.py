@@ -2,6 +2,7 @@
 
 import io
 import tempfile
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
@@ -141,3 +142,15 @@ def read(repeat: int) -> None:
             large, small, plain = medians(repeat, partial(quietly, whole), partial(quietly, tenth), bare)
             report(f"read_data, {name}, against pd.read_csv", large, plain, 3)
             report(f"read_data, {name}, ten times the rows", large, small, 11)
+        _read_with_footer(repeat, whole, quietly)
+
+
+def _read_with_footer(repeat: int, clean: Path, read: Callable[[Path], None]) -> None:
+    """Measure what one last line that is not data adds to reading a file."""
+    footed = clean.with_name("footed.csv")
+    footed.write_bytes(clean.read_bytes() + b"Fuente: ERP\n")
+    slower, faster = medians(repeat, partial(read, footed), partial(read, clean))
+    report("read_data, a footer line", slower, faster, 1.2)
+    silent = "import io, contextlib, kiosko\nwith contextlib.redirect_stdout(io.StringIO()): kiosko.read_data({!r})\npass"
+    more, less = (peak_of(silent.format(str(path))) / 1e9 for path in (footed, clean))
+    report("read_data, a footer line, peak memory", more, less, 1.2, unit="GB")
