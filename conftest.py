@@ -24,7 +24,7 @@ _MARKER = re.compile(r"NBVAL_|nbval-|PYTEST_VALIDATE|raises-exception")
 _TRUNCATED = re.compile(
     r"<t[dh]>\.\.\.</t[dh]>|\w\.\.\.</td>|rows [x×] \d+ columns|,\.\.\.,|\n\s+\.\.\.? *\n|Length: \d"
 )
-_UNSTABLE = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}|\d{17,}(?<!\.\d{17})| at 0x|leccion_\d\d[/\\]")
+_UNSTABLE = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}|\d{17,}(?<!\.\d{17})| at 0x|(leccion|lesson)_\d\d[/\\]")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -33,6 +33,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PACKAGES = ROOT / "fixtures"
 MADE_HERE = VENV / "kiosko-made"
 ORIGIN = VENV / "kiosko-origin"
 UNFINISHED = VENV / "kiosko-installing"
@@ -41,6 +42,8 @@ CORE, DEV, ENGINES = "requirements.txt", "requirements-dev.txt", "requirements-e
 # which share a kernel. A later -n on the command line wins.
 PARALLEL = ["-n", str(min((os.cpu_count() or 1) + 1, 4)), "--dist", "loadgroup", "--no-loadscope-reorder"]
 
+# Windows refuses a path of 260 characters, and some installed files add 160 to this folder's.
+LONGEST_ROOT = 99
 # Where the lock has a wheel for every package. tests/install/test_locks.py holds it to that.
 PYTHONS = ["3.11", "3.12", "3.13", "3.14"]
 PLATFORMS = {
@@ -106,6 +109,9 @@ MIRROR = later(
 NO_WHEEL = later(
     "Un paquete no tiene versión compilada (wheel) para esta computadora, y tu conexión no tiene la culpa. El curso "
     "necesita Windows de 64 bits, macOS 12 o un Linux con glibc 2.28, o posteriores. Si no, usa un JupyterHub."
+)
+LONG_PATH = later(
+    "La ruta de esta carpeta es demasiado larga para Windows. Muévela a una más corta, como C:\\kiosko, y repite."
 )
 UNKNOWN = later(
     "No pude instalar los paquetes; el motivo está justo arriba. Al repetir el comando, seguirá donde se quedó."
@@ -228,15 +234,34 @@ def not_ours(found: "list[str]") -> str:
     )
 
 
+def other_pythons() -> "Iterator[str]":
+    """Yield the Pythons on PATH and, on Windows, those that the `py` launcher knows."""
+    for name in [*("python" + version for version in reversed(PYTHONS)), "python3", "python"]:
+        yield from filter(None, (shutil.which(name, path=folder) for folder in os.get_exec_path()))
+    if os.name == "nt" and shutil.which("py"):
+        yield from re.findall(r"[A-Za-z]:\\.*\.exe", call("py", "-0p").stdout)
+
+
+def suitable_python() -> str:
+    """Return a Python that the course can be installed on: this one if possible, or else another on this computer."""
+    this = describe(sys.executable)
+    problem = unsupported(*this) if this else tr(BROKEN)
+    if not problem:
+        return sys.executable
+    for python in other_pythons():
+        found = describe(python)
+        if found and not unsupported(*found):
+            say(tr("Este Python no sirve para el curso, así que uso {python}.", python=python))
+            return python
+    raise Stop(problem)
+
+
 def prepare_venv() -> None:
     """Make sure that .venv works. A broken one is renamed if this script made it, and refused otherwise."""
     found = describe(PYTHON) if (VENV / "pyvenv.cfg").is_file() else []
     if found and not unsupported(*found):
         return
-    this = describe(sys.executable)
-    problem = unsupported(*this) if this else tr(BROKEN)
-    if problem:
-        raise Stop(problem)
+    python = suitable_python()
     linked = VENV.resolve() != VENV
     if linked or (VENV.exists() and not (VENV.is_dir() and (MADE_HERE.exists() or not any(VENV.iterdir())))):
         raise Stop(not_ours(found))
@@ -252,7 +277,7 @@ def prepare_venv() -> None:
     MADE_HERE.touch()
     if had_engines:
         stamp_of(ENGINES).touch()
-    require(call(sys.executable, "-m", "venv", "--without-pip", VENV), NO_VENV)
+    require(call(python, "-m", "venv", "--without-pip", VENV), NO_VENV)
 
 
 def require(result: "subprocess.CompletedProcess[str]", otherwise: str) -> None:
@@ -265,6 +290,7 @@ def require(result: "subprocess.CompletedProcess[str]", otherwise: str) -> None:
 def cause(output: str, mirror: bool) -> str:
     """Choose advice from what uv or pip printed. The order matters: with no network, pip also finds no version."""
     causes = [
+        (r"WinError 206\b|os error 206\b|Long Path support", LONG_PATH),
         (r"Permission denied|Access is denied|Read-only file|os error (5|13|32)\b|WinError (5|32)\b", LOCKED),
         (r"CERTIFICATE_VERIFY_FAILED|invalid peer certificate", CERTIFICATE),
         (
@@ -275,7 +301,9 @@ def cause(output: str, mirror: bool) -> str:
         (r"no usable wheels|has no wheels|wheel for the current platform", NO_WHEEL),
         (r"No matching distribution|No solution found|\b(40[134]|50\d) ", MIRROR if mirror else NO_WHEEL),
     ]
-    return next((advice for pattern, advice in causes if re.search(pattern, output)), UNKNOWN)
+    # Windows may also report a path that is too long as one that does not exist.
+    otherwise = LONG_PATH if os.name == "nt" and len(str(ROOT)) > LONGEST_ROOT else UNKNOWN
+    return next((advice for pattern, advice in causes if re.search(pattern, output)), otherwise)
 
 
 def pip_names_a_mirror() -> bool:
@@ -368,8 +396,8 @@ def hand_over(arguments: "list[str]") -> int:
 
 
 def main(arguments: "list[str]") -> int:
-    if sys.version_info < (3, 11):
-        raise Stop(unsupported("{}.{}".format(*sys.version_info), ""))
+    # .venv finds the course through a .pth file, which Python skips if it is hidden, as iCloud makes it on macOS.
+    os.environ["PYTHONPATH"] = str(PACKAGES)
     if arguments[:1] == ["test"]:
         set_up([CORE, DEV])
         os.chdir(ROOT)

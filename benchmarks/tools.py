@@ -151,6 +151,8 @@ def _read_with_footer(repeat: int, clean: Path, read: Callable[[Path], None]) ->
     footed.write_bytes(clean.read_bytes() + b"Fuente: ERP\n")
     slower, faster = medians(repeat, partial(read, footed), partial(read, clean))
     report("read_data, a footer line", slower, faster, 1.2)
-    silent = "import io, contextlib, kiosko\nwith contextlib.redirect_stdout(io.StringIO()): kiosko.read_data({!r})\npass"
+    silent = (
+        "import io, contextlib, kiosko\nwith contextlib.redirect_stdout(io.StringIO()): kiosko.read_data({!r})\npass"
+    )
     more, less = (peak_of(silent.format(str(path))) / 1e9 for path in (footed, clean))
     report("read_data, a footer line, peak memory", more, less, 1.2, unit="GB")

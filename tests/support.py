@@ -69,7 +69,7 @@ def solved(notebook):
 
 
 def exercise_id(source):
-    return re.search(r'check\("([\d.]+)"', source)[1]
+    return re.search(r'check\("([\d.]+[a-z]?)"', source)[1]
 
 
 def fixture_cells(number=3):

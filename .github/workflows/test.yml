@@ -20,8 +20,11 @@ jobs:
     runs-on: ${{ matrix.os }}
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      # Lesson 09 is skipped without its engines. On Windows its Sail cells cannot run, so there it stays skipped.
+      - run: ${{ matrix.python }} run.py engines
+        if: runner.os != 'Windows'
       - run: ${{ matrix.python }} run.py test

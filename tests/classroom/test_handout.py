@@ -5,14 +5,25 @@ import re
 import pytest
 
 from browsing import shoot
+from kiosko.lessons.syllabus import COURSE
 
 pytestmark = pytest.mark.xdist_group("hand-out")
 
 # Whatever reaches past the page, or hides part of itself behind a scroll bar.
-LOST = """() => [...document.querySelectorAll('main *')].filter(element =>
+LOST = """() => [...document.querySelectorAll('main :not(.diagram, .diagram *)')].filter(element =>
     element.getBoundingClientRect().right > innerWidth + 1
     || (getComputedStyle(element).overflowX !== 'visible' && element.scrollWidth > element.clientWidth + 1)
 ).map(element => element.textContent.trim().slice(0, 60)).slice(0, 1)"""
+# The lowest contrast of any colour of code against its background, as WCAG defines it.
+CONTRAST = """() => {
+    const light = colour => colour.match(/\\d+/g).slice(0, 3).map(part => part / 255)
+        .map(part => part <= 0.04045 ? part / 12.92 : ((part + 0.055) / 1.055) ** 2.4)
+        .reduce((sum, part, index) => sum + part * [0.2126, 0.7152, 0.0722][index], 0.05);
+    return Math.min(...[...document.querySelectorAll('.highlight span')].filter(word => word.textContent.trim()).map(
+        word => light(getComputedStyle(word.closest('.highlight')).backgroundColor)
+            / light(getComputedStyle(word).color)
+    ));
+}"""
 # An A4 sheet less Chromium's default margins, in CSS pixels.
 A4_WIDTH = 718
 
@@ -56,3 +67,16 @@ def test_on_a_phone_bars_keep_their_proportions_and_table_cells_their_column(pag
     page.goto(next(hand_out.parent.glob("00_*")).as_uri())
     last = page.locator(".dataframe td").last
     assert "order_ts" in last.evaluate("cell => getComputedStyle(cell, '::before').content")
+
+
+def test_code_has_enough_contrast_and_on_a_phone_a_diagrams_labels_can_be_read(page, hand_out):
+    page.set_viewport_size({"width": 320, "height": 844})
+    for path in hand_out.parent.glob("[01]*.html"):
+        page.goto(path.as_uri())
+        assert 4.5 <= page.evaluate(CONTRAST) < 21, path.name
+    page.goto(next(hand_out.parent.glob("03_*")).as_uri())
+    scale = page.locator("img").first.evaluate("image => image.clientWidth / image.naturalWidth")
+    sizes = re.findall(r'font-size="([\d.]+)"', "".join(svg.read_text("utf-8") for svg in COURSE.glob("img/*.svg")))
+    assert scale * min(map(float, sizes)) >= 9.5
+    page.locator(".diagram").first.scroll_into_view_if_needed()
+    shoot(page, "export-phone")

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -10,7 +11,8 @@ from servers import wait_until
 from support import ADDRESS, ROOT, lesson_path, outputs, read, released_folder, text_of
 
 GUIDE = (ROOT / "docs" / "guia_docente.md").read_text("utf-8")
-KEYS = {"Inicio": "Home", "Ctrl+Enter": "Control+Enter", "F": "f"}
+KEYS = {"Inicio": "Home", "Ctrl+Enter": "Control+Enter", "Ctrl+Z": "Control+z", "F": "f"}
+RECOVERIES = re.search(r"\| Pasa esto .*\n.*\n((?:\|.*\n)+)", GUIDE)[1].splitlines()
 # Whether the last place where some words are written is on screen, with nothing over it.
 IN_SIGHT = """words => {
     const texts = document.createTreeWalker(document.querySelector('section.present > section.present'), 4);
@@ -143,7 +145,7 @@ def test_the_ninety_minute_talk_with_every_prediction_run_live(instructor, page)
                 page.keyboard.press("Space")
     assert len(plan) == 7 and bets == 13
     assert len(page.request.get(instructor.url("api/sessions")).json()) == 1
-    shutil.copy(lesson_path(5), instructor.folder / "clase")
+    assert read(instructor.folder / "clase" / lesson_path(5).name).cells == read(lesson_path(5)).cells
 
 
 def test_an_error_a_long_output_and_a_slow_cell_can_be_seen_from_the_room(instructor, page):
@@ -152,7 +154,8 @@ def test_an_error_a_long_output_and_a_slow_cell_can_be_seen_from_the_room(instru
     run_live(page, "table.scan(row_filter='region == 1').to_arrow()")
     expect(status(page)).to_contain_text("ValueError: Could not find field with name region")
     expect(status(page)).to_be_in_viewport(ratio=1)
-    page.wait_for_function(IN_SIGHT, arg="Could not find field")
+    page.wait_for_function(IN_SIGHT, arg="No existe la columna")
+    expect(page.locator(f"{SLIDE} .cm-content")).to_be_in_viewport(ratio=1)
     shoot(page, "error")
 
     run_live(page, "for number in range(60): print(f'línea {number}.')")
@@ -167,8 +170,110 @@ def test_an_error_a_long_output_and_a_slow_cell_can_be_seen_from_the_room(instru
     answer(page, page.locator(f"{SLIDE} .jp-CodeCell"), "import time; time.sleep(600)")
     expect(status(page)).to_contain_text(re.compile(r"Ejecutando… [1-9]"))
     shoot(page, "running")
-    page.keyboard.press("i")
+    page.keyboard.press(*recovery("no termina"))
     expect(status(page)).to_contain_text("KeyboardInterrupt")
+
+
+def recovery(trouble):
+    """Return the keys that the guide's table of failures gives for a trouble, as Playwright names them."""
+    (row,) = [row for row in RECOVERIES if trouble in row]
+    return [KEYS.get(key, key.lower()) for key in re.findall(r"\*\*(.+?)\*\*", row)]
+
+
+def test_each_failure_in_the_guide_is_tried_here():
+    tried = re.findall(r'recovery\("(.+?)"\)', Path(__file__).read_text("utf-8"))
+    assert len(RECOVERIES) > 5 and [row for row in RECOVERIES if not any(each in row for each in tried)] == []
+
+
+def on_disk(server):
+    return read(server.folder / "clase" / lesson_path(3).name).cells
+
+
+def test_one_key_undoes_any_edit_and_only_an_edit_that_is_kept_reaches_the_next_talk(instructor, page):
+    present_lesson_3(page, instructor)
+    cell, (undo,) = page.locator(f"{SLIDE} .jp-CodeCell"), recovery("Cambiaste una celda")
+    shipped = next(each.source for each in on_disk(instructor) if "revenue = round" in each.source)
+    for edit, shown in [(shipped.replace("S01", "S02"), "'S02'\" -> 14 filas"), ("s01 = typo", "NameError")]:
+        expect(run_live(page, edit)).to_contain_text(shown)
+        expect(status(page)).to_contain_text("Ctrl+Z")
+        shoot(page, "edited")
+        page.keyboard.press("Control+s")
+        page.keyboard.press(undo)
+        expect(cell).to_contain_text("'S01'\" -> 16 filas, revenue=38.3")
+    go_to(page, 6)
+    expect(run_live(page, "s01.num_rows")).to_have_text(re.compile("16$"))
+    retype(page, cell, "still typing")
+    page.keyboard.press(undo)
+    expect(cell).to_contain_text("realmente toco: 1")
+    page.locator(f"{SLIDE} h3").dblclick()
+    page.keyboard.type("oops")
+    page.keyboard.press(undo)
+    expect(page.locator(f"{SLIDE} h3")).to_have_text(re.compile("^Paso 3: cuenta los archivos"))
+    cell.locator(".cm-line").first.click()
+    page.keyboard.press("Control+Shift+Minus")
+    with page.expect_navigation():
+        page.keyboard.press(undo)
+    expect(status(page)).to_contain_text("Lista")
+    expect(cell).to_contain_text("realmente toco: 1")
+
+    expect(run_live(page, "'left behind'")).to_contain_text("left behind")
+    assert on_disk(instructor) == read(lesson_path(3)).cells
+    go_to(page, 5)
+    run_live(page, "print('on purpose')")
+    page.keyboard.press("k")
+    expect(status(page)).to_contain_text("Guardé")
+    changed = [new for new, old in zip(on_disk(instructor), read(lesson_path(3)).cells, strict=True) if new != old]
+    assert [(each.source, text_of(each)) for each in changed] == [("print('on purpose')", "on purpose\n")]
+
+
+def test_starting_over_cures_a_spoilt_kernel_and_a_cell_that_ignores_the_stop_key(instructor, page):
+    present_lesson_3(page, instructor)
+    (start_over,) = recovery("Sigue mal")
+    run_live(page, "round = None")
+    go_to(page, 6)
+    stubborn = "import signal, time; signal.signal(signal.SIGINT, signal.SIG_IGN); print('on'); time.sleep(600)"
+    answer(page, page.locator(f"{SLIDE} .jp-CodeCell"), stubborn)
+    expect(page.locator(f"{SLIDE} .jp-OutputArea")).to_contain_text("on")
+    page.keyboard.press(start_over)
+    expect(status(page)).to_contain_text("Lista")
+    expect(page.locator(f"{SLIDE} .jp-CodeCell")).to_contain_text("realmente toco: 1")
+    go_to(page, 5)
+    expect(run_live(page)).to_contain_text("revenue=38.3")
+
+
+def test_keys_pressed_during_the_set_up_are_answered(instructor, page):
+    page.add_init_script(SLOW_START)
+    page.goto(instructor.address)
+    expect(status(page)).to_contain_text("Preparando")
+    page.keyboard.press("i")
+    expect(status(page)).to_contain_text("Interrumpiste la preparación")
+    go_to(page, 5)
+    page.keyboard.press(*recovery("Interrumpiste"))
+    count = page.locator(f"{SLIDE} .jp-InputPrompt").last
+    before = count.text_content()
+    page.keyboard.press("Control+Enter")
+    expect(status(page)).to_contain_text("Después ejecuto tu celda")
+    wait_until(lambda: count.text_content() not in (before, "[*]:", "[ ]:"), seconds=120)
+    assert page.evaluate(IN_SIGHT, "revenue=38.3")
+
+
+def test_jumping_back_to_a_prediction_hides_its_answer_again(instructor, page):
+    present_lesson_3(page, instructor)
+    go_to(page, 10)
+    page.keyboard.press("Space")
+    expect(page.locator(f"{SLIDE} .jp-CodeCell")).to_be_visible()
+    go_to(page, 12)
+    go_to(page, 10)
+    expect(page.locator(f"{SLIDE} .jp-CodeCell")).to_be_hidden()
+
+
+def test_a_spoilt_notebook_that_is_renamed_is_replaced(instructor, page):
+    assert recovery("guardaste") == []
+    (spoilt := instructor.folder / "clase" / lesson_path(3).name).write_text("{")
+    spoilt.rename(spoilt.with_name("roto.ipynb"))
+    assert instructor.run_again("present", "3", "--no-browser").returncode == 0
+    present_lesson_3(page, instructor)
+    expect(run_live(page)).to_contain_text("revenue=38.3")
 
 
 def test_a_dead_kernel_is_announced_and_p_brings_the_lesson_back(instructor, page):
@@ -179,7 +284,7 @@ def test_a_dead_kernel_is_announced_and_p_brings_the_lesson_back(instructor, pag
     expect(status(page)).to_contain_text("El kernel se detuvo")
     shoot(page, "dead")
     assert page.evaluate(IN_SIGHT, "revenue=38.3")
-    page.keyboard.press("p")
+    page.keyboard.press(*recovery("El kernel se detuvo"))
     expect(status(page)).to_contain_text("Lista")
     expect(run_live(page)).to_contain_text("revenue=38.3")
 
@@ -190,7 +295,10 @@ def test_a_server_that_is_gone_is_announced_and_the_stored_result_stays(page, tm
     expect(status(page)).to_contain_text("Se perdió la conexión")
     page.keyboard.press("Control+Enter")
     page.wait_for_timeout(500)
-    assert page.evaluate(IN_SIGHT, "revenue=38.3")
+    assert page.evaluate(IN_SIGHT, "revenue=38.3") and recovery("Se perdió la conexión") == []
+    with course(tmp_path, "present", "3") as server:
+        present_lesson_3(page, server)
+        expect(run_live(page)).to_contain_text("revenue=38.3")
 
 
 def test_a_kernel_that_is_slow_to_connect_is_not_announced_as_lost(instructor, page):
@@ -229,12 +337,15 @@ def test_alt_r_goes_to_the_first_slide_and_back_with_one_copy_of_the_notebook(pa
         for _ in range(4):
             page.keyboard.press("Space")
         expect(run_live(page, "s01.num_rows * 1000")).to_contain_text("16000")
+        go_to(page, 15)
+        expect(run_live(page, 'check("03.1", 7)')).to_contain_text("Todavía no")
         page.keyboard.press("Alt+r")
         expect(page.locator("#jp-main-statusbar")).to_contain_text("| Idle")
         page.keyboard.press("Control+s")
         page.wait_for_timeout(1500)
         assert page.locator(".jp-Dialog, iframe").count() == 0
-    assert "16000" in [text_of(cell) for cell in read(folder / lesson_path(3).name).cells if cell.cell_type == "code"]
+    saved = "".join(text_of(cell) for cell in read(folder / lesson_path(3).name).cells if cell.cell_type == "code")
+    assert "Todavía no" in saved and "16000" not in saved, "a student's answer is saved, and a trial is not"
 
 
 def test_the_show_takes_the_notebook_from_another_tab_with_its_unsaved_work(instructor, page):

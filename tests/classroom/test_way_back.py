@@ -2,37 +2,79 @@
 
 import os
 import re
+import shutil
 import sys
 
+import nbformat
 import pytest
 
-from browsing import course, expect, menu, retype
-from kiosko.classroom.student_folder import last_saved
+from browsing import answer, course, expect, menu, resize, retype, shoot
+from kiosko.classroom import browser_extension
+from kiosko.classroom.student_folder import saved_lessons
 from kiosko.cli import main
 from servers import wait_until
-from support import ADDRESS, contents, lesson_path, posix_only, read, released_folder
+from support import ADDRESS, contents, lesson_path, posix_only, read, released_folder, solved, tagged
 
 LESSON = lesson_path(3).name
 
 
-def test_the_next_day_opens_the_last_saved_lesson_and_says_to_run_it(page, tmp_path):
+def test_the_next_day_opens_on_the_first_unsolved_exercise_with_the_progress_and_an_empty_kernel_is_explained(
+    page, tmp_path
+):
     with course(tmp_path, "lab") as server:
         assert "00_empieza" in server.address and "Retomas" not in server.said
+        resize(page, 1280, 9000)  # JupyterLab draws only the cells in view.
         page.goto(server.url(f"lab/tree/{LESSON}"))
         expect(page.locator("#jp-main-statusbar")).to_contain_text("| Idle")
         menu(page, "Run", "Run All Cells")
         expect(page.get_by_text("Ejercicio pendiente.").last).to_be_visible()
+        answer(page, page.locator(".jp-CodeCell", has_text='"03.1"'), solved(read(lesson_path(3)))["03.1"][0])
+        expect(page.get_by_text("¡Correcto!")).to_be_visible()
         page.keyboard.press("Control+s")
-        wait_until(lambda: b"revenue=38.3" in (tmp_path / "mi-curso" / LESSON).read_bytes())
+        wait_until(lambda: b"Correcto" in (tmp_path / "mi-curso" / LESSON).read_bytes())
         page.goto("about:blank")
     with course(tmp_path, "lab") as server:
         assert re.search(f"Retomas {LESSON}.*«Preparación»", server.said)
+        assert "Correctos (✓): 1." in server.said
+        resize(page, 1280, 720)
         page.goto(server.address)
         expect(page.locator(".lm-TabBar-tab.jp-mod-current")).to_contain_text(LESSON)
         notice = page.get_by_text("estos resultados son de la última vez")
         expect(notice).to_be_visible()
-        menu(page, "Run", "Run All Cells")
+        exercise = page.locator(".jp-CodeCell.jp-mod-active", has_text='"03.2"')
+        expect(exercise).to_be_in_viewport()
+        expect(page.get_by_text(re.compile(r"Llevas 1 de \d+ ejercicios del curso. Sigues en el 03.2"))).to_be_visible()
+        shoot(page, "coming-back")
+        expect(page.locator("#jp-main-statusbar")).to_contain_text("| Idle")
+        page.keyboard.press("Control+Enter")
+        expect(exercise.locator(".jp-OutputArea-output").first).to_contain_text("El kernel está vacío")
         expect(notice).to_have_count(0)
+        shoot(page, "empty-kernel")
+        page.get_by_role("button", name="Ejecutar hasta aquí").click()
+        answer(page, exercise, solved(read(lesson_path(3)))["03.2"][0])
+        expect(exercise).to_contain_text("¡Correcto!")
+
+
+def test_after_a_finished_lesson_the_next_one_opens_at_its_top(tmp_path, monkeypatch):
+    pages = []
+    monkeypatch.setattr("kiosko.classroom.server.serve", lambda _, page, *rest: pages.append(page))
+    main(["copy", str(tmp_path)])
+    notebook = read(tmp_path / lesson_path(8).name)
+    for cell in (cell for cell in notebook.cells if tagged(cell, "exercise")):
+        cell.outputs = [nbformat.v4.new_output("execute_result", {"text/plain": "¡Correcto!"})]
+    nbformat.write(notebook, tmp_path / lesson_path(8).name)
+    assert main(["lab", str(tmp_path)]) == 0 and pages == [f"lab/tree/{lesson_path(10).name}"]
+
+
+def test_a_changed_extension_gets_new_addresses_so_that_no_browser_keeps_the_old_one(tmp_path, monkeypatch):
+    def installed():
+        return set(contents(browser_extension.install(tmp_path)))
+
+    before = installed()
+    monkeypatch.setattr(browser_extension, "SOURCES", shutil.copytree(browser_extension.SOURCES, tmp_path / "next"))
+    assert installed() == before
+    (tmp_path / "next" / "show.css").write_text("")
+    assert [path.name for path in installed() & before] == ["package.json"]
 
 
 @posix_only
@@ -76,7 +118,7 @@ def test_copy_brings_the_lessons_and_keeps_a_folder_of_the_first_release_whole(t
 
 def test_the_last_saved_lesson_is_not_the_last_one_copied(tmp_path):
     folder = released_folder(tmp_path)
-    assert last_saved(folder) is None
+    assert saved_lessons(folder) == []
     for age, number in enumerate([5, 2, 7]):
         path = folder / lesson_path(number).name
         path.write_bytes(path.read_bytes() + b"\n")
@@ -84,7 +126,7 @@ def test_the_last_saved_lesson_is_not_the_last_one_copied(tmp_path):
     (folder / LESSON).unlink()
     (folder / lesson_path(4).name).write_text("{")
     main(["copy", str(folder)])
-    assert last_saved(folder).name == lesson_path(5).name
+    assert saved_lessons(folder)[0].name == lesson_path(5).name
 
 
 @pytest.mark.parametrize("words", [[], ["42"], ["tres"], ["--no-browser"]])

@@ -3,12 +3,17 @@
 import csv
 import json
 import locale
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from kiosko.cli import main
 from kiosko.display import progress_bar
+from kiosko.exam import grade as grading
+from support import posix_only
 
 PERFECT = json.loads((Path(__file__).parents[1] / "releases" / "exam-v1.json").read_bytes())
 
@@ -98,3 +103,45 @@ def test_with_nothing_to_mark_nothing_is_written(hand_in, capsys):
     assert grade() == 1 and "descomprímelo" in capsys.readouterr().err
     hand_in("a", code="aula 8")
     assert grade() == 1 and "ninguna entrega" in capsys.readouterr().err and not Path("moodle/notas.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("names", "odd"),
+    [
+        (
+            ["a@uni.mx", "B@Uni.mx", "c@uni.mx", "d@uni.mz", "Eva Ruiz", "f @uni.mx"],
+            ["d@uni.mz", "Eva Ruiz", "f @uni.mx"],
+        ),
+        (["Ana", "Luis Paz", "20260012"], ["20260012"]),
+        (["a@uni.mx", "b@gmail.com", "c@yahoo.com"], []),
+    ],
+)
+def test_a_name_unlike_the_rest_of_the_class_is_flagged(names, odd):
+    assert [line.split("«")[1].partition("»")[0] for line in grading._odd_names(names)] == odd
+
+
+def test_english_exams_are_reported_in_english_unless_a_language_is_chosen(hand_in, capsys):
+    hand_in("a", language="en")
+    hand_in("b", content="{")
+    assert grade() == 0 and "Corregí" not in (said := capsys.readouterr().out) and "damaged" in said
+    assert grade("--lang", "es") == 0 and "Corregí" in capsys.readouterr().out
+
+
+def test_a_csv_that_cannot_be_written_is_refused_before_marking(hand_in, monkeypatch, capsys):
+    hand_in("a")
+    Path("file").touch()
+    monkeypatch.setattr(grading, "mark_submission", None)
+    assert main(["grade", "moodle", "--code", "aula 7", "--csv", "file/notas.csv"]) == 1
+    assert "No pude escribir" in capsys.readouterr().err
+
+
+@posix_only
+@pytest.mark.thorough
+def test_a_closed_pipe_costs_neither_the_marks_nor_a_traceback(hand_in):
+    hand_in("a")
+    hand_in("b", content="{")
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "kiosko", "grade", "moodle", "--code", "aula 7", "--csv", "moodle/notas.csv"]
+    result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    assert (result.returncode, result.stderr, len(marks())) == (0, b"", 1)

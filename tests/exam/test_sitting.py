@@ -1,6 +1,8 @@
 """Opening, answering and handing in an exam."""
 
 import json
+import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -97,6 +99,52 @@ def test_handing_in_again_from_a_new_kernel_loses_no_answer_and_replaces_no_othe
     with pytest.raises(KioskoError, match="no lo reemplazo"):
         exam.submit(tmp_path / "a")
     assert open_exam("Ana").submit(tmp_path / "b") is None and not (tmp_path / "b").exists()
+
+
+def submitted(exam, folder):
+    return json.loads(exam.submit(folder).read_bytes())["answers"]
+
+
+@pytest.mark.parametrize("homes", [("one", "one"), ("one", "other")], ids=["one home", "two homes"])
+def test_the_last_answer_counts_whichever_kernel_submits(tmp_path, monkeypatch, homes):
+    exams = []
+    for home in homes:
+        monkeypatch.setenv("KIOSKO_HOME", str(tmp_path / home))
+        fixture_cells(13)
+        exams.append(open_exam("Ana", "b2"))
+    first, second = exams
+    first.answer("q1", 1)
+    assert submitted(first, tmp_path) == {"q1": 1}
+    second.answer("q1", 7)
+    assert submitted(second, tmp_path) == submitted(first, tmp_path) == {"q1": 7}
+    first.answer("q1", 2)
+    second.answer("q1", 3)
+    first.submit(tmp_path)
+    assert submitted(second, tmp_path) == {"q1": 3}
+
+
+def test_an_answer_outlives_a_rerun_of_the_set_up_and_the_loss_of_the_data_folder(tmp_path, kiosko_home):
+    exam = open_exam("Ana", "b2")
+    exam.answer("q2", 475)
+    exam.submit(tmp_path)
+    exam.answer("q2", 999)
+    fixture_cells(13)
+    exam = open_exam("Ana", "b2")
+    assert "999" in exam.answer("q2", ...).message and submitted(exam, tmp_path) == {"q2": 999}
+    exam.answer("q1", 4)
+    shutil.rmtree(kiosko_home / ".kiosko-exam")
+    assert submitted(exam, tmp_path / "elsewhere") == {"q1": 4, "q2": 999}
+    assert submitted(open_exam("Ana", "b3"), tmp_path) == {}
+
+
+def test_a_practice_and_an_exam_are_told_apart_on_screen_and_on_disk(tmp_path):
+    seen = {}
+    for code in ("practica", "b2"):
+        exam = open_exam("Ana", code)
+        question, said = exam.questions["q1"], exam.answer("q1", 3)
+        seen[code] = [repr(question), question._repr_html_(), repr(said), exam.submit(tmp_path).name]
+    assert all(re.search("PR[AÁ]CTICA", text) for text in seen["practica"])
+    assert all("EXAMEN · Ana · b2" in text for text in seen["b2"][:3]) and "PR" not in seen["b2"][3]
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,7 @@ def install(package, venv):
 
 def test_a_wheel_and_a_git_url_install_the_same_working_course(source, venv, tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.delenv("PYTHONPATH", raising=False)  # run.py points it at the checkout.
     scripts = venv / ("Scripts" if os.name == "nt" else "bin")
     call(uv.find_uv_bin(), "build", "--out-dir", tmp_path / "dist", source)
     (wheel,) = (tmp_path / "dist").glob("*.whl")

@@ -1,6 +1,7 @@
 """run.py, on a copy of the checkout whose lock is tiny: the real venv and uv, without the long download."""
 
 import os
+import runpy
 import shutil
 import sys
 import zipfile
@@ -23,17 +24,19 @@ build-backend = "hatchling.build"
 [project]
 name = "kiosko"
 version = "0"
+[tool.hatch.build.targets.wheel]
+packages = ["fixtures/kiosko"]
 """
 
 
 @pytest.fixture
 def checkout(tmp_path):
     folder = tmp_path / "mi curso ñ"
-    (folder / "kiosko").mkdir(parents=True)
+    (folder / "fixtures" / "kiosko").mkdir(parents=True)
     (folder / "run.py").write_bytes((ROOT / "run.py").read_text("utf-8").replace("\n", "\r\n").encode())
     (folder / "pyproject.toml").write_text(PYPROJECT)
-    (folder / "kiosko" / "__init__.py").touch()
-    (folder / "kiosko" / "__main__.py").write_text(
+    (folder / "fixtures" / "kiosko" / "__init__.py").touch()
+    (folder / "fixtures" / "kiosko" / "__main__.py").write_text(
         "import sys; print(sys.argv[1:], __file__); sys.exit(len(sys.argv) - 2)"
     )
     (folder / "requirements.txt").write_text("six==1.17.0\r\n")
@@ -76,7 +79,7 @@ def test_an_install_that_was_cut_short_is_repaired(checkout):
 def test_a_copied_checkout_gets_its_own_venv_and_keeps_the_engines(checkout):
     assert run(checkout, "engines").returncode == 0
     copy = shutil.copytree(checkout, checkout.with_name("copia"), symlinks=True)
-    assert str(copy / "kiosko") in run(copy).stdout and venv_has(copy, "iniconfig")
+    assert str(copy / "fixtures" / "kiosko") in run(copy).stdout and venv_has(copy, "iniconfig")
 
 
 def test_a_venv_that_the_user_made_is_used_and_not_emptied(checkout):
@@ -88,7 +91,10 @@ def test_a_venv_that_the_user_made_is_used_and_not_emptied(checkout):
 @pytest.mark.parametrize(
     ("pretence", "advice"),
     [
-        ("sys.version_info = (3, 9, 1)", "Python 3.11 o posterior, hasta el 3.14, y este es 3.9"),
+        (
+            "launcher['DESCRIBE'] = 'print(3.9, `linux-x86_64`)'",
+            "Python 3.11 o posterior, hasta el 3.14, y este es 3.9",
+        ),
         ("launcher['DESCRIBE'] = 'print(3.15, `linux-x86_64`)'", "y este es 3.15. Instala el 3.14"),
         ("launcher['DESCRIBE'] = 'print(`3.13t linux-x86_64`)'", "y este es 3.13t"),
         ("launcher['DESCRIBE'] = 'print(3.12, `windows-arm64`)'", "Windows installer (64-bit)"),
@@ -99,6 +105,30 @@ def test_an_unsupported_python_is_told_what_to_do_before_anything_is_made(checko
     load = "import sys; launcher = {'__file__': 'run.py'}; exec(open('run.py', encoding='utf-8').read(), launcher)"
     result = python("-c", f"{load}; {pretence.replace('`', chr(34))}; launcher['main']([])", cwd=checkout)
     assert advice in result.stderr and not (checkout / ".venv").exists()
+
+
+def test_an_old_python_uses_a_newer_one_on_the_path_and_then_the_venv_alone(checkout):
+    old = shutil.which("python3.9")
+    if old is None or python("--version", executable=old).returncode:
+        pytest.skip("no python3.9 on PATH")
+    path = os.pathsep.join(str(Path(program).parent) for program in (old, sys._base_executable, uv.find_uv_bin()))
+    alone = {"PATH": str(Path(old).parent)}
+    assert "y este es 3.9" in python(checkout / "run.py", executable=old, env=alone).stderr
+    first = python(checkout / "run.py", executable=old, env={"PATH": path})
+    assert "así que uso" in first.stdout and "['lab']" in first.stdout, first.stderr
+    assert python(checkout / "run.py", executable=old, env=alone).stdout.startswith("['lab']")
+
+
+def test_the_course_starts_when_python_skips_its_pth_file(checkout):
+    run(checkout)
+    next((checkout / ".venv").glob("**/*kiosko*.pth")).unlink()
+    assert run(checkout, offline=True).stdout.startswith("['lab']")
+
+
+def test_a_path_that_windows_finds_too_long_is_named():
+    launcher = runpy.run_path(str(ROOT / "run.py"))
+    said = "OSError: [Errno 2] No such file. HINT: this system does not have Windows Long Path support enabled."
+    assert "demasiado larga para Windows" in launcher["cause"](said, False)
 
 
 def foreign_folder(venv):
@@ -201,5 +231,5 @@ def test_a_package_with_no_wheel_for_this_machine_is_not_blamed_on_the_network(c
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_full_disk_is_named(checkout):
-    (checkout / "kiosko" / "__init__.py").write_text("open('/dev/full', 'wb', 0).write(b'x')")
+    (checkout / "fixtures" / "kiosko" / "__init__.py").write_text("open('/dev/full', 'wb', 0).write(b'x')")
     assert "No queda espacio" in run(checkout).stderr

@@ -22,7 +22,7 @@ def slides(number):
 
 def test_the_notebooks_and_the_judges_are_those_of_the_syllabus():
     assert sorted(COURSE.glob("*.ipynb")) == lessons()
-    assert list(EXERCISES) == [exercise for entry in SYLLABUS for exercise in entry.exercises]
+    assert set(EXERCISES) == {name for entry in SYLLABUS for name in (*entry.exercises, *entry.places)}
     for entry, notebook in zip(SYLLABUS, map(read, lessons()), strict=True):
         assert tuple(solved(notebook)) == entry.exercises
         assert f"\n{entry.minutes} minutos" in notebook.cells[0].source
@@ -67,7 +67,7 @@ def test_the_plans_and_the_rubric_add_up():
     assert sum(map(int, re.findall(r"^\| (\d+) \|", table, re.M))) == int(total)
     plans = re.findall(r"\((\d+) horas\)(.*)", GUIDE)
     assert [sum(map(int, re.findall(r"\((\d+)", plan))) for _, plan in plans] == [60 * int(n) for n, _ in plans] != []
-    sessions = re.findall(r"(?:Primera|Segunda|Tercera|Cuarta|Quinta|Sexta): ([\d, y]+)", GUIDE)
+    sessions = re.findall(r"(?:Primera|Segunda|Tercera|Cuarta|Quinta|Sexta|Séptima|Octava): ([\d, y]+)", GUIDE)
     minutes = [sum(SYLLABUS[int(number)].minutes for number in re.findall(r"\d\d", each)) for each in sessions]
     assert len(minutes) >= 6 and all(0 < each <= 120 for each in minutes)
     rubrics = re.findall(r"sobre (\d+) puntos:\n\n\| Criterio \| (\d+).*?\n.*?\n((?:\|.*\n)+)", GUIDE)

@@ -197,5 +197,5 @@ def test_running_lesson_9_again_cures_a_session_that_sail_closed(kiosko_home):
     sources = [cell.source for cell in lesson]
     pause = "import time; time.sleep(12); orders.count()"
     ran = run(path, kiosko_home, [*sources, pause, *sources], SAIL_SPARK__SESSION_TIMEOUT_SECS="8")
-    assert "is not running" in ran[len(lesson)].outputs[0].evalue
+    assert "is not running" in ran[len(lesson)].outputs[-1].evalue
     assert list(map(shown, ran[-len(lesson) :])) == list(map(shown, lesson))

@@ -30,15 +30,18 @@ from support import (
 )
 
 PAIRS = list(zip(lessons(), lessons(ENGLISH), strict=True))
-SPANISH = re.compile(r"[¿¡«»]|\b(de|del|el|las|los|una|que|con|por|para|sin|filas?|archivos?|tienda|cumple|días?)\b")
-# A column of the sample file, an error of the first release's notebooks, and addresses.
-KEPT = re.compile(r"Tipo de pase|A este kernel le falta el curso|\]\(.*?\)|https:\S+")
+SPANISH = re.compile(
+    r"[¿¡«»ñáíóú]|leccion|\b(de|del|el|las|los|una|que|con|por|para|sin|filas?|archivos?|tienda|cumple|días?|datos|Fecha)\b"
+)
+# An error of the first release's notebooks, a city, and addresses.
+KEPT = re.compile(r"A este kernel le falta el curso|Bogotá|\]\(.*?\)|https:\S+")
 
 
 @pytest.mark.parametrize(("spanish", "english"), PAIRS, ids=[path.name[:2] for path in lessons()])
 def test_outputs_have_the_spanish_figures_and_no_spanish(spanish, english):
     for ours, theirs in zip(outputs(read(english).cells), outputs(read(spanish).cells), strict=True):
-        assert sorted(figures(ours)) == sorted(figures(theirs)), ours
+        # Each language has its own sample file, in its own conventions.
+        assert sorted(figures(ours)) == sorted(figures(theirs)) or re.search("bike_trips|Harbor", ours), ours
         assert not re.search(r"\d\xa0\d{3}", ours) and not SPANISH.search(KEPT.sub("", ours)), ours
 
 
@@ -102,7 +105,7 @@ def test_a_folder_remembers_its_language_and_an_old_one_is_spanish(tmp_path, cap
     assert main(["--lang", "en", "copy", str(new)]) == main(["copy", str(new)]) == main(["progress", str(new)]) == 0
     said = capsys.readouterr().out
     assert sorted(path.name for path in new.glob("*.ipynb")) == [path.name for path in lessons(ENGLISH)]
-    assert "00_start_here" in said and not SPANISH.search(said) and (new / "examples" / "bicycles.csv").exists()
+    assert "00_start_here" in said and not SPANISH.search(said) and len(list(new.glob("examples/*"))) == 1
     assert main(["copy", str(old)]) == 0 and "Tu curso está" in capsys.readouterr().out
 
     notebook = read(new / "00_start_here.ipynb")
@@ -112,6 +115,8 @@ def test_a_folder_remembers_its_language_and_an_old_one_is_spanish(tmp_path, cap
     execute(notebook, new, {})
     nbformat.write(notebook, new / "mine.ipynb")
     assert progress(new).statuses["00.3"] == "right"
+    execute(notebook, new, {"KIOSKO_HOME": ""})
+    assert (new / "data" / "lesson_00").is_dir() and not (new / "datos").exists()
 
 
 @pytest.mark.thorough
@@ -121,10 +126,12 @@ def test_the_hand_out_and_the_launchers_own_messages(tmp_path):
     assert '<html lang="en">' in page and "data:image/svg" in page and 'href="help/troubleshooting.html"' in page
     assert not SPANISH.search((tmp_path / "index.html").read_text("utf-8").partition("<body>")[2])
     old_python = (
-        f"import sys, runpy; sys.version_info = (3, 9); runpy.run_path({str(ROOT / 'run.py')!r}, run_name='__main__')"
+        "import sys; launcher = {'__file__': 'run.py', '__name__': '__main__'}; "
+        "code = open('run.py', encoding='utf-8').read().partition('if __name__ == \"__main__\":')[0]; "
+        "exec(code, launcher); print(launcher['unsupported']('3.9', ''))"
     )
-    assert "needs Python 3.11" in python("-c", old_python, "test", "--lang", "en").stderr
-    assert "necesita Python 3.11" in python("-c", old_python, env={"LANGUAGE": "en"}).stderr
+    assert "needs Python 3.11" in python("-c", old_python, "test", "--lang", "en", cwd=ROOT).stdout
+    assert "necesita Python 3.11" in python("-c", old_python, env={"LANGUAGE": "en"}, cwd=ROOT).stdout
 
 
 @pytest.mark.thorough

@@ -61,4 +61,4 @@ def test_a_missing_or_hidden_package_is_named_by_the_first_error(tmp_path, numbe
     notebook = new_notebook(cells=[new_code_cell(f"import sys; sys.modules[{missing!r}] = None")])
     notebook.cells.append(new_code_cell(setup, metadata={"tags": ["raises-exception"]}))
     execute(notebook, tmp_path, {})
-    assert said in notebook.cells[1].outputs[0].evalue
+    assert said in notebook.cells[1].outputs[-1].evalue

@@ -42,6 +42,13 @@ def test_a_students_notebook_runs_and_shows_what_it_showed(folder):
     assert outputs(notebook.cells) == outputs(read(path).cells)
 
 
+def test_an_english_notebook_still_finds_the_sample_that_it_reads():
+    sample = Path("my-course/examples/bicycles.csv")
+    content = sample.read_bytes()
+    sample.unlink()
+    assert main(["copy", "my-course"]) == 0 and sample.read_bytes() == content
+
+
 def test_a_name_and_code_give_the_same_questions_and_a_submission_keeps_its_answers():
     (path,) = Path("submissions").iterdir()
     answers = json.loads(path.read_bytes())["answers"]

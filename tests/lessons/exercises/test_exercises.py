@@ -6,13 +6,13 @@ from dataclasses import replace
 import pytest
 from nbformat.v4 import new_code_cell
 
-from attempts import ALSO_RIGHT, NEAR_MISSES, SLIPS, TAMPERING
+from attempts import ALSO_RIGHT, NEAR_MISSES, RETIRED, SLIPS, TAMPERING
 from kiosko import KioskoError, build_fact_orders, check, small_orders
 from kiosko.authoring.record import execute
 from kiosko.lessons.exercises.feedback import Feedback
 from kiosko.lessons.exercises.judges import EXERCISES
 from kiosko.lessons.exercises.judging import NotYet
-from kiosko.lessons.syllabus import lessons
+from kiosko.lessons.syllabus import lessons, place_of
 from support import (
     every_taught_lesson,
     exercise_id,
@@ -35,7 +35,8 @@ def changed(solution, old, new):
 
 
 def attempts(exercise, solution):
-    wrong = [(changed(solution, old, new), WRONG, hint) for old, new, hint in SLIPS[exercise] + NEAR_MISSES[exercise]]
+    mistakes = SLIPS[exercise] + (NEAR_MISSES.get(exercise, []) if exercise in RETIRED else NEAR_MISSES[exercise])
+    wrong = [(changed(solution, old, new), WRONG, hint) for old, new, hint in mistakes]
     return wrong + [(changed(solution, *change), RIGHT, "") for change in ALSO_RIGHT.get(exercise, [])]
 
 
@@ -63,6 +64,8 @@ def take(path, home, thoroughly):
             solution, *afterwards = solutions[exercise]
             script += [(cell.source, PENDING, ""), *(attempts(exercise, solution) if thoroughly else [])]
             script += [(solution, RIGHT, ""), *((source, "", "") for source in afterwards)]
+            if thoroughly and (old := place_of(exercise)) != exercise:
+                script += [*attempts(old, RETIRED[old]), (RETIRED[old], RIGHT, "")]
             last += tampering(notebook, exercise, solution) if thoroughly and exercise in TAMPERING else []
         elif cell.cell_type == "code":
             script.append((cell.source, "", ""))

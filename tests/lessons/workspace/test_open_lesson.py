@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from kiosko import KioskoError, build_fact_orders, check, open_lesson, small_orders
+from kiosko.lessons.workspace import open_lesson as opening
 from kiosko.tools.iceberg.local_catalogs import Folder
 from support import S01, contents, fixture_cells, planned, python
 
@@ -11,6 +12,25 @@ def test_the_default_home_is_beside_the_notebook(tmp_path, monkeypatch):
     monkeypatch.delenv("KIOSKO_HOME")
     monkeypatch.chdir(tmp_path)
     assert open_lesson(3).path == tmp_path / "datos" / "leccion_03"
+
+
+def test_in_english_the_folders_are_named_in_english_unless_they_already_exist_in_spanish(tmp_path, monkeypatch):
+    monkeypatch.delenv("KIOSKO_HOME")
+    monkeypatch.chdir(tmp_path)
+    assert open_lesson(3, lang="en").path == tmp_path / "data" / "lesson_03"
+    assert open_lesson(3, lang="es").path == open_lesson(3, lang="en").path == tmp_path / "datos" / "leccion_03"
+
+
+def test_a_home_too_long_for_windows_is_replaced_by_a_short_one_or_named(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("KIOSKO_HOME", str(tmp_path / ("x" * 30)))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr(opening, "LONGEST_HOME", len(str(tmp_path)) + 25)
+    lesson, catalog = fixture_cells()
+    assert build_fact_orders(catalog).scan().count() == 40 and "xxx" not in str(lesson.path)
+    assert "demasiado larga para Windows" in capsys.readouterr().out
+    monkeypatch.setattr(opening, "LONGEST_HOME", 5)
+    with pytest.raises(KioskoError, match="demasiado larga.*KIOSKO_HOME"):
+        open_lesson(3)
 
 
 def test_reopening_empties_one_lesson_and_keeps_the_students_files():

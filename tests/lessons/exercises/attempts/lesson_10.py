@@ -7,11 +7,36 @@ RESTORE = "my_table.append(lost)"
 ROLLBACK = "my_table.manage_snapshots().rollback_to_snapshot(before)"
 READ = "        rows = fix(table.scan(row_filter=period).to_arrow())\n"
 LOOP = "    for attempts_left in (2, 1, 0):\n        table.refresh()\n"
+BODY = f"""
+        table.refresh()
+{READ}        try:
+            {WRITE}
+            return
+        except ValidationException:
+            if not attempts_left:
+                """
+GO_BACK = "table.manage_snapshots().rollback_to_snapshot(accident.parent_snapshot_id).commit()"
+READ_LOST = """before = my_table.snapshots()[0].snapshot_id
+lost = my_table.scan(row_filter=f"not ({day})", snapshot_id=before).to_arrow()
+"""
+GIVE_UP = '    raise TimeoutError("gave up")\n'
+
+RETIRED = {
+    "10.3": f"""my_table = lesson.rewind(by_day)
+my_table.overwrite(resent)
+my_table.append(new_order(41, "2026-08-10"))
+{READ_LOST}{RESTORE}
+check("10.3", my_table)""",
+    "10.4": f"""def fix_period(table, period, fix):
+    for attempts_left in range(10):{BODY}pass
+{GIVE_UP}check("10.4", fix_period)""",
+}
 
 SLIPS = {
     "10.1": [(LAYOUT, "design", "planea 44 archivos"), (LOAD, "", "deberían ser 200000")],
     "10.2": [
-        (WRITE, "table.append(rows)", "repetidos"),
+        (WRITE, "table.append(rows)", "no borró ninguno"),
+        ("overwrite_filter=period", "overwrite_filter=day", "cuyo filtro salga de `start`"),
         (", overwrite_filter=period", "", "Borró pedidos de otros días"),
         ("overwrite(rows", "overwrite(source", "Escribió pedidos de otros días"),
         (WRITE, 'table.upsert(rows, ["order_id"])', "anulado"),
@@ -23,10 +48,21 @@ SLIPS = {
     "10.3": [
         (RESTORE, f"{ROLLBACK}.commit()", "falta el pedido 41"),
         (RESTORE, ROLLBACK, "`.commit()`"),
+        (RESTORE, f"before = my_table.snapshots()[2].snapshot_id\n{ROLLBACK}.commit()", "justo después del accidente"),
         (RESTORE, f"before = my_table.snapshots()[1].snapshot_id\n{ROLLBACK}.commit()", "snapshot vacío"),
         ('row_filter=f"not ({day})", ', "", "dos veces"),
     ],
-    "10.4": [
+    "10.3b": [
+        ("accident.parent_snapshot_id", "table.snapshots()[0].snapshot_id", "ya llevaba 3 cargas"),
+        ("accident.parent_snapshot_id", "table.snapshots()[2].snapshot_id", "ya llevaba 5 cargas"),
+        ("table.append(lost)", GO_BACK, "deshace también lo bueno"),
+        ("table.append(lost)", GO_BACK.removesuffix(".commit()"), "las mismas filas que antes"),
+        ('row_filter=f"not ({day})", ', "", "Ese día no se perdió"),
+        ("table.append(lost)", "table.append(lost); table.append(lost)", "una sola vez"),
+        ("table.append(lost)", "table.append(small_orders())", "de antes del accidente"),
+    ],
+    "10.4": [(GIVE_UP, "", "sin avisar")],
+    "10.4b": [
         ("(2, 1, 0)", "(0,)", "antes del tercer intento"),
         ("        try:", "        table.refresh()\n        try:", "Se perdió un cambio"),
         (LOOP + READ, READ[4:] + LOOP, "Se perdió un cambio"),
@@ -53,10 +89,18 @@ NEAR_MISSES = {
         ),
     ],
     "10.3": [
+        (
+            f"{READ_LOST}{RESTORE}",
+            'my_table.overwrite(small_orders()); my_table.append(new_order(41, "2026-08-10"))',
+            "no el camino",
+        ),
         (RESTORE, "my_table.append(lost.slice(1))", "40, y deberían ser 41"),
         (RESTORE, 'my_table = lesson.rewind(by_day)\nmy_table.append(new_order(41, "2026-08-10"))', "repara esa tabla"),
     ],
-    "10.4": [
+    "10.4b": [
+        ("(2, 1, 0)", "range(99, -1, -1)", "más de 10 intentos"),
+        (f"(2, 1, 0):{BODY}raise", f"range(9, -1, -1):{BODY}pass", "sin avisar"),
+        ("raise", "raise error", "falló con `NameError`"),
         ("(2, 1, 0)", "(1, 0)", "antes del tercer intento"),
         (
             READ,
@@ -77,8 +121,11 @@ ALSO_RIGHT = {
         (WRITE, "with table.transaction() as change: change.delete(period); change.append(rows)"),
     ],
     "10.3": [(RESTORE, f'new = my_table.scan("order_id == 41").to_arrow()\n{ROLLBACK}.commit()\nmy_table.append(new)')],
-    "10.4": [
-        ("(2, 1, 0)", "range(99, -1, -1)"),
+    "10.3b": [("table.append(lost)", f"now = table.scan().to_arrow(); {GO_BACK}; table.overwrite(now, day)")],
+    "10.4": [("range(10)", "range(99)")],
+    "10.4b": [
+        ("(2, 1, 0)", "range(9, -1, -1)"),
+        ("raise", 'raise RuntimeError("gave up")'),
         ("table.refresh()", "table.refresh().refresh()"),
         ("table.refresh()", "table = table.catalog.load_table(table.name())"),
         (WRITE, 'table.upsert(rows, ["order_id"])'),

@@ -12,7 +12,7 @@ EXPIRE = "mine.maintenance.expire_snapshots().older_than(mine.inspect.snapshots(
 
 SLIPS = {
     "11.1": [
-        (", overwrite_filter=september", "", "sin `overwrite_filter`"),
+        (", overwrite_filter=september", "", "Sin `overwrite_filter`"),
         (WRITE_SEPTEMBER, "mine.append(rows)", "no `append`"),
         (WRITE_SEPTEMBER, "", "reescríbela"),
         ('", mine)', '", rows)', "una tabla de Arrow"),
@@ -22,7 +22,8 @@ SLIPS = {
         ('"order_ts")', '"customer_id")', "se solapan"),
     ],
     "11.3": [(BY_STORE, "", "un spec sí"), ("200_000", "500_000_000", "Las tiendas ya podan")],
-    "11.4": [(COMPACT_BLIND, "", "reescríbela"), ("column.customer_id", "column.customer", "sin min/max")],
+    "11.4": [("column.customer_id", "column.customer", "sin min/max")],
+    "11.4b": [(COMPACT_BLIND, "", "reescríbela"), ("column.customer_id", "column.customer", "está recortado")],
 }
 
 NEAR_MISSES = {
@@ -36,7 +37,11 @@ NEAR_MISSES = {
         ),
         ("overwrite(rows,", 'overwrite(rows.drop(["revenue"]),', "valores de `revenue`"),
     ],
-    "11.2": [("500_000", "1_000_000", "más de un tercio"), ("500_000", "230_000", "Hay 9 archivos")],
+    "11.2": [
+        ("500_000", "1_000_000", "más de un tercio"),
+        ("500_000", "230_000", "Hay 9 archivos"),
+        (COMPACT_LATE, "late.overwrite(august_orders)", "lee las filas de ella"),
+    ],
     "11.3": [
         (COMPACT_BOTH, 'compact(both, august, "order_ts")', "Las tiendas ya podan"),
         (COMPACT_BOTH, f"{COMPACT_BOTH}; both.delete('order_id == 40000')", "y deberían ser"),
@@ -48,9 +53,9 @@ NEAR_MISSES = {
             "antes de reescribir",
         ),
     ],
-    "11.4": [
-        ('"full"', '"truncate(1)"', "demasiado recortados"),
-        (COMPACT_BLIND, 'compact(blind, august, "order_ts")', "perdiste el orden"),
+    "11.4b": [
+        ('"full"', '"counts"', "sin min/max"),
+        (COMPACT_BLIND, 'compact(blind, august, "order_ts")', "se solapan"),
         (FULL, f'{FULL}, "write.target-file-size-bytes": 10**9', "más de un tercio"),
         (
             COMPACT_BLIND,
@@ -78,7 +83,7 @@ ALSO_RIGHT = {
             "both.overwrite(august_orders)",
         ),
     ],
-    "11.4": [
+    "11.4b": [
         (FULL, '"write.metadata.metrics.default": "truncate(16)"'),
         (f"set_properties({{{FULL}}})", 'remove_properties("write.metadata.metrics.default")'),
         (COMPACT_BLIND, "blind.overwrite(blind.scan().to_arrow())"),
@@ -86,3 +91,13 @@ ALSO_RIGHT = {
 }
 
 TAMPERING = {"11.1": 'loaded = build_monthly("kiosko.orders"); loaded.append(orders)'}
+
+RETIRED = {
+    "11.4": f"""blind = build_monthly(
+    "kiosko.blind", {{"write.target-file-size-bytes": 500_000, "write.metadata.metrics.default": "counts"}}
+)
+blind.append(august_orders.sort_by("customer_id"))
+blind.transaction().set_properties({{{FULL}}}).commit_transaction()
+{COMPACT_BLIND}
+check("11.4", blind)"""
+}

@@ -24,7 +24,7 @@ SLIPS = {
         ('"12.1", my_table', '"12.1", my_table.scan()', "debe ser una tabla de Iceberg"),
     ],
     "12.2": [
-        (APPEND, "", "se llevó la carga de octubre"),
+        (APPEND, "", "Falta la carga de octubre"),
         (OLD_SPEC, "", "el spec no es el heredado"),
         (ROLLBACK, "", "una sola vez"),
     ],
@@ -43,7 +43,9 @@ NEAR_MISSES = {
         (REWRITE_OLD, f'my_table.update_spec().add_field("order_ts", "month").commit()\n{REWRITE_OLD}', "no se toca"),
     ],
     "12.2": [
-        (OLD_SPEC + APPEND, f"{APPEND}\n{OLD_SPEC}", "con el spec del ensayo"),
+        (OLD_SPEC + APPEND, f"{APPEND}\n{OLD_SPEC}", "con otro spec"),
+        (ROLLBACK + OLD_SPEC, "my_table = lesson.rewind(inherited)\n", "no pasó por el ensayo"),
+        (ROLLBACK, "my_table = lesson.rewind(evolved)\n", "no pasó por el ensayo"),
         (ROLLBACK + OLD_SPEC, f"{OLD_SPEC}{AT_ONCE}\n", "no usa los archivos heredados"),
         (
             ROLLBACK + OLD_SPEC,

@@ -3,12 +3,12 @@
 # Per exercise: (text in the solution, what a student writes instead, part of the hint they should get).
 SLIPS = {
     "00.1": [("row_filter=\"store_id == 'S02'\"", "", "falta el `row_filter`"), (".num_rows", "", "un número")],
-    "00.2": [("my_table.append", "print", "falta el `append`"), (".slice(0, 10)", "", "40, y deberían ser 10")],
+    "00.2": [("my_table.append", "print", "Falta el `append`"), (".slice(0, 10)", "", "40, y deberían ser 10")],
     "00.3": [("snapshots = 3", "snapshots = 4", "no crea un snapshot"), ("files = 3", "files = 1", "nunca modifica")],
-    "01.1": [("task.file.record_count", "1", "Contaste archivos"), ("heap", "sacks", "Eso pasaría en `sacks`")],
+    "01.1": [("task.file.record_count", "1", "número de archivos"), ("heap", "sacks", "Eso pasaría en `sacks`")],
     "01.2": [("1 - ", "", "que se lee"), ("100 * ", "", "fracción")],
     "01.3": [("= 3", "= 1", "daría con `and`"), ("= 3", "= 'tres'", "un texto")],
-    "02.1": [('filter=ds.field("store_id") == "S03"', "", "falta el `filter`"), ("S03", "S02", "no son los")],
+    "02.1": [('filter=ds.field("store_id") == "S03"', "", "Falta el `filter`"), ("S03", "S02", "no son los")],
     "02.2": [
         ('"order_date") == "2026-08-04"', '"order_ts") < end', "abre 7 archivos"),
         ('== "2026-08-04"', '== "20260804"', "ninguna fila"),
@@ -20,18 +20,24 @@ SLIPS = {
         (".to_arrow()", "", "`.to_arrow()`"),
         (".plan_files()", ".plan_files().__len__()", "sin `len`"),
     ],
-    "03.2": [('["revenue"]', '["unit_price"]', "Sumaste `unit_price`"), ("(rows, revenue)", "rows", "2 valores")],
+    "03.2": [('["revenue"]', '["unit_price"]', "suma de `unit_price`"), ("(rows, revenue)", "rows", "2 valores")],
     "03.3": [('"error"', '"cero filas"', "un valor o una columna"), ('"error"', "7", "Responde con")],
     "04.1": [("(8)", "(16)", "con 16 buckets"), ("StringType()", "StringType(), bucket=False", "el hash")],
     "04.2": [
         ("-05:00", "+00:00", "en UTC"),
-        ("-05:00", "+05:00", "al revés"),
+        ("-05:00", "+05:00", "UTC+5"),
         ("T00:00:00-05:00", "", "desfase de Bogotá"),
     ],
     "04.3": [("= 16", "= 15", "solo en él")],
     "05.1": [("S03", "S01", "filas de S01"), ("table.scan", "control.scan", "mediste `control`")],
-    "05.2": [("task.file.file_size_in_bytes", "1", "cuenta archivos"), (" and {one_day}", "", "tabla entera")],
-    "05.3": [("= 2", "= 3", "min/max"), ("= 2", "= 1", "En qué mes")],
+    "05.2": [(" and {one_day}", "", "tabla entera")],
+    "05.2b": [
+        ("task.file.file_size_in_bytes", "1", "número de archivos"),
+        (" and {september_4}", "", "tabla entera"),
+        ("{september_4}", "{one_day}", "otro mes"),
+    ],
+    "05.3": [("= 2", "= 3", "min/max")],
+    "05.3b": [("= 2", "= 3", "min/max"), ("= 2", "= 1", "En qué mes"), ("= 2", "= 4", "un archivo por día")],
     "06.1": [("my_table.append", "    my_table.append", "spec viejo"), ("my_table.append", "len", "falta `append")],
     "06.2": [
         (
@@ -41,7 +47,8 @@ SLIPS = {
         ),
         ("[8]", "[16]", "debe tener solo"),
     ],
-    "06.3": [("= 9", "= 6", "30 de septiembre")],
+    "06.3": [("= 9", "= 6", "los días de septiembre?\nEso daría sin el último día")],
+    "06.3b": [("= 15", "= 21", "se escribió sin días"), ("= 15", "= 12", "solo los de octubre")],
     "07.1": [("min(", "max(", "más grande"), ("table.", "monthly.", "de `monthly`")],
     "07.2": [("hourly.overwrite", "len", "Falta reescribirlos"), ("hourly.overwrite", "hourly.append", "no `append`")],
     "07.3": [("manifest = 0", "manifest = 6", "solo se salta entero"), ("= 6", "= 3", "los que se leen")],
@@ -58,7 +65,7 @@ SLIPS = {
     ],
     "08.3": [("= 9", "= 1", "no dice nada de la tienda")],
     "09.1": [(".collect()", "", "falta `collect()`"), ("S03", "S01", "no son los")],
-    "09.2": [(" and order_ts >= '2026-10-01'", "", "falta la condición")],
+    "09.2": [(" and order_ts >= '2026-10-01'", "", "Falta la condición")],
     "09.3": [("= 21", "= 20", "archivo viejo")],
 }
 
@@ -76,6 +83,7 @@ MONTH_AND_BUCKETS = """[("order_ts", MonthTransform()), ("customer_id", BucketTr
 with evolved.update_spec() as update:
     update.remove_field("order_ts_month")
     update.remove_field("customer_id_bucket_4")"""
+JULY = "one_day.replace('-08-', '-07-')"
 
 
 def off_by_one(*names):
@@ -84,7 +92,11 @@ def off_by_one(*names):
 
 # Almost right, in the same form.
 NEAR_MISSES = {
-    "00.1": [*off_by_one("rows"), ("rows = table", "rows = print(end='') and table", "`None`")],
+    "00.1": [
+        *off_by_one("rows"),
+        ("rows = table", "rows = print(end='') and table", "`None`"),
+        ("rows = table", "rows = orders['store_id'].to_pylist().count('S02')  # table", "con un `scan`"),
+    ],
     "00.2": [
         ("slice(0, 10)", "slice(1, 10)", "otros pedidos"),
         ("slice(0, 10)", "slice(0, 11)", "11, y deberían ser 10"),
@@ -98,6 +110,7 @@ NEAR_MISSES = {
     "01.2": [*off_by_one("percent"), ("check(", "percent = 61,9\ncheck(", "no es (61, 9)")],
     "01.3": [*off_by_one("files"), ("= 3", "= 3.1", ""), ("= 3", "= [1, 2, 3]", "una lista")],
     "02.1": [
+        ('ds.dataset(by_store, partitioning="hive")', "ds.dataset(small_orders())", "de la carpeta `by_store`"),
         ("filter=", 'columns=["order_id", "store_id"], filter=', "`product_id`"),
         ("s03)", 's03.drop(["store_id"]))', 'partitioning="hive"'),
         ("s03)", "s03.slice(1))", "9, y deberían ser 10"),
@@ -118,7 +131,11 @@ NEAR_MISSES = {
         (".to_arrow()", '.to_arrow().drop(["revenue"])', "`revenue`"),
         (".to_arrow()", ".to_arrow().to_pylist()[:-1]", "15, y deberían ser 16"),
     ],
-    "03.2": [*off_by_one("rows"), (".sum()", ".sum() + 0.01", "`revenue` no es")],
+    "03.2": [
+        *off_by_one("rows"),
+        (".sum()", ".sum() + 0.01", "`revenue` no es"),
+        (".num_rows", "", "se cuentan con `.num_rows`"),
+    ],
     "03.3": [('"error"', '"no da error"', "Responde con"), ('"error"', '"cero filas o error"', "Responde con")],
     "04.1": off_by_one("sack"),
     "04.2": [
@@ -129,14 +146,18 @@ NEAR_MISSES = {
         (":00'\"", ":00' or order_ts > '2027-01-01T00:00:00+00:00'\"", "otros años"),
     ],
     "04.3": off_by_one("files"),
-    "05.1": off_by_one("rows", "files"),
-    "05.2": [
+    "05.1": [
+        *off_by_one("rows", "files"),
+        ("len(scan.plan_files())", "scan.plan_files()", "una lista. Para contar sus elementos, usa `len"),
+    ],
+    "05.2b": [
+        ("control_bytes))", f"size(control.scan({JULY}).plan_files()[0].file.file_size_in_bytes)))", "otro mes"),
         *off_by_one("table_bytes", "control_bytes"),
         ("(table_bytes,", "(size(control_bytes),", "otra tabla"),
         ("(table_bytes,", "(table_bytes / 1e6,", "en MB"),
         ("(table_bytes,", "('4.0 MB',", "no es"),
     ],
-    "05.3": off_by_one("files"),
+    "05.3b": off_by_one("files"),
     "06.1": [
         (WITHOUT_COMMIT, 'my_table.update_spec().add_identity("store_id")', "solo prepara el cambio"),
         (WITHOUT_COMMIT, 'my_table.update_spec().add_identity("store_id")\n...', "solo prepara el cambio"),
@@ -147,8 +168,11 @@ NEAR_MISSES = {
         ("check(", "my_table.overwrite(my_table.scan().to_arrow())\ncheck(", "no reescribas"),
     ],
     "06.2": [("[8]", "[9]", "debe tener solo"), ("check(", "my_table.append(week)\ncheck(", "una sola vez")],
-    "06.3": off_by_one("files"),
-    "07.1": off_by_one("smallest"),
+    "06.3b": off_by_one("files"),
+    "07.1": [
+        *off_by_one("smallest"),
+        ("min(table", "table.scan(\"store_id == 'S03'\").count()  # (table", "con `table.inspect`"),
+    ],
     "07.2": [
         (f'"hour").commit()\n{FILL}\n\n{REWRITE}', f'"day").commit()\n{FILL}', "Parte de la tabla por hora"),
         (REWRITE, 'hourly.update_spec().remove_field("order_ts_hour")', "solo prepara el cambio"),
@@ -174,6 +198,7 @@ NEAR_MISSES = {
     ],
     "08.3": off_by_one("files"),
     "09.1": [
+        ("pl.scan_iceberg", "table.scan(\"store_id == 'S03'\").to_arrow()  # ", "Esta vez lee Polars"),
         (".collect()", '.collect().drop("order_ts")', "`order_ts`"),
         (".collect()", ".collect().slice(1)", "y deberían ser"),
         ("s03)", "orders.where(\"store_id = 'S03'\"))", "consulta de Spark sin ejecutar"),
@@ -209,7 +234,7 @@ ALSO_RIGHT = {
     "03.2": [('p002["revenue"].to_numpy().sum()', '__import__("pyarrow").compute.sum(p002["revenue"])')],
     "03.3": [('"error"', "ValueError"), ('"error"', '"Da un error."')],
     "04.2": [("T00:00:00-05:00", "T05:00:00+00:00"), ("< '2026-08-16T00:00:00", "<= '2026-08-15T23:59:59.999999")],
-    "05.2": [
+    "05.2b": [
         ("(table_bytes, control_bytes)", "(size(table_bytes), size(control_bytes))"),
         ("(table_bytes,", "('3,89 MB',"),
     ],
@@ -231,10 +256,19 @@ TAMPERING = {
     "03.2": "changed = table.scan().to_arrow()\n"
     "table.overwrite(changed.set_column(6, 'revenue', [changed['revenue'].to_numpy() * 2]))",
     "04.3": "by_customer.append(orders.slice(0, 1))",
-    "05.2": "lesson.discard('kiosko.fact_orders_at_scale')\n"
+    "05.2b": "lesson.discard('kiosko.fact_orders_at_scale')\n"
     "table = catalog.create_table('kiosko.fact_orders_at_scale', schema, partition_spec=spec)\n"
     "table.append(orders.sort_by('product_id'))",
-    "06.3": "lesson.rewind(table).append(week)",
+    "06.3b": "lesson.rewind(table).append(week)",
     "07.1": "table.delete('order_id == 3')",
     "09.3": "table.append(new_week())",
+}
+
+# A right answer to each exercise that only the notebooks of earlier releases ask.
+RETIRED = {
+    "05.2": """both = f"store_id == 'S03' and {one_day}"
+check("05.2", [sum(task.file.file_size_in_bytes for task in each.scan(both).plan_files()) for each in (table, control)])
+""",
+    "05.3": 'files = 2\ncheck("05.3", files)',
+    "06.3": 'files = 9\ncheck("06.3", files)',
 }

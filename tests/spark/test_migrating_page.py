@@ -1,9 +1,19 @@
-"""Lesson 12's Spark SQL, taken from the notebook and run in its order on Apache Spark."""
+"""The help page on migrating a table, run as it stands: its Python here, and its SQL in order on Apache Spark."""
 
 import re
 
 from kiosko import build_inherited_table, diagnose, project_brief
-from support import lesson_path, planned, read, tagged
+from kiosko.lessons.syllabus import COURSE
+from support import planned
+
+PAGE = (COURSE / "ayuda" / "migrar.md").read_text("utf-8")
+
+
+def test_the_python_changes_nothing_and_ends_in_a_dry_run(catalog, capsys):
+    before = build_inherited_table(catalog).metadata_location
+    exec(re.search(r"```python\n(.*?)```", PAGE, re.S)[1], {"catalog": catalog})
+    assert "→ 9 archivos. Es un ensayo" in capsys.readouterr().out
+    assert catalog.load_table("kiosko.inherited").metadata_location == before
 
 
 def rows(table):
@@ -15,9 +25,7 @@ def kinds(table):
 
 
 def test_the_statements_migrate_the_table_clear_its_deletes_and_take_it_back(spark, catalog):
-    cells = [cell for cell in read(lesson_path(12)).cells if "```sql" in cell.source]
-    assert all(tagged(cell, "spark") for cell in cells)
-    evolve, rewrite, prove, clear_deletes, go_back = (re.search(r"```sql\n(.*?)```", c.source, re.S)[1] for c in cells)
+    evolve, rewrite, prove, clear_deletes, go_back = re.findall(r"```sql\n(.*?)```", PAGE, re.S)
     inherited, brief, name = build_inherited_table(catalog), project_brief(3), "kiosko.inherited"
     orders = rows(inherited)
     spark.give(inherited)
