@@ -23,6 +23,7 @@ PARTS = {
     "compare": tools.compare,
     "loads": tools.loads,
     "diagnose": tools.diagnose,
+    "sql": tools.sql,
     "migrate": migrating.migrate,
     "read": tools.read,
     "grade": marking.marking,

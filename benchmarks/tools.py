@@ -2,7 +2,7 @@
 
 import io
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,8 @@ import kiosko
 from kiosko.tools.iceberg.internals import append_parts
 from kiosko.tools.iceberg.layouts import Fields
 from kiosko.tools.iceberg.local_catalogs import create_table, scratch_catalog
+from kiosko.tools.queries.query import QueriedTable, sql_session
+from kiosko.tools.queries.workload import read_workload
 
 TEN_QUERIES = {
     **kiosko.project_brief(1).queries,
@@ -104,15 +106,12 @@ def many_files(catalog: Catalog, files: int) -> Table:
 
 
 def diagnose(repeat: int) -> None:
-    def ours(table: Table) -> None:
-        kiosko.diagnose(table, TEN_QUERIES)._repr_html_()
-
     with scratch_catalog() as catalog:
         few, many = many_files(catalog, 2_000), many_files(catalog, 20_000)
         small, large, bare = medians(
             repeat,
-            partial(ours, few),
-            partial(ours, many),
+            partial(_draw_diagnosis, few, TEN_QUERIES),
+            partial(_draw_diagnosis, many, TEN_QUERIES),
             lambda: [len(list(many.scan(each).plan_files())) for each in TEN_QUERIES.values()],
         )
         peak = peak_of(
@@ -121,6 +120,41 @@ def diagnose(repeat: int) -> None:
         )
     report("diagnose, 20,000 files, against 10 plan_files()", large, bare, 1, peak=peak, limit=0.3)
     report("diagnose, ten times the files", large, small, 11)
+
+
+def sql(repeat: int) -> None:
+    statements = {name: f"SELECT * FROM files_20000 WHERE {each}" for name, each in TEN_QUERIES.items()}
+    # No two are equal, and two kinds in five keep much of the table.
+    shapes = [
+        "order_id = {id}",
+        "store_id = 'S02' AND order_ts >= '{time}'",
+        "order_ts >= '{time}' AND order_id < {id} + 500",
+        "customer_id = 'C{id:05}'",
+        "store_id IN ('S01', 'S03') AND order_id BETWEEN {id} AND {id} + 900",
+    ]
+    times = pd.date_range("2026-07-01", "2026-09-30", 100, tz="UTC").floor("s")
+    many_statements = {
+        f"{kind} {n}": "SELECT * FROM files_2000 WHERE " + shape.format(id=200 * n, time=time.isoformat())
+        for kind, shape in enumerate(shapes)
+        for n, time in enumerate(times)
+    }
+    with scratch_catalog() as catalog:
+        few, many = many_files(catalog, 2_000), many_files(catalog, 20_000)
+        as_sql, as_filters = medians(
+            repeat, *(partial(_draw_diagnosis, many, each) for each in (statements, TEN_QUERIES))
+        )
+        report("diagnose, 10 statements, against row filters", as_sql, as_filters, 1.2)
+        workload = read_workload(many_statements, None, QueriedTable.of(few), sql_session("spark", None, "UTC"))
+        ours, bare = medians(
+            repeat,
+            partial(_draw_diagnosis, few, many_statements),
+            lambda: [len(list(few.scan(each).plan_files())) for each in workload.filters.values()],
+        )
+        report("diagnose, 500 statements, against plan_files()", ours, bare, 0.2)
+
+
+def _draw_diagnosis(table: Table, queries: Mapping[str, str]) -> None:
+    kiosko.diagnose(table, queries)._repr_html_()
 
 
 def read(repeat: int) -> None:

@@ -155,7 +155,7 @@ def test_an_error_a_long_output_and_a_slow_cell_can_be_seen_from_the_room(instru
     expect(status(page)).to_contain_text("ValueError: Could not find field with name region")
     expect(status(page)).to_be_in_viewport(ratio=1)
     page.wait_for_function(IN_SIGHT, arg="No existe la columna")
-    expect(page.locator(f"{SLIDE} .cm-content")).to_be_in_viewport(ratio=1)
+    expect(page.locator(f"{SLIDE} .jp-CodeCell .cm-content")).to_be_in_viewport(ratio=1)
     shoot(page, "error")
 
     run_live(page, "for number in range(60): print(f'línea {number}.')")
@@ -249,7 +249,7 @@ def test_keys_pressed_during_the_set_up_are_answered(instructor, page):
     expect(status(page)).to_contain_text("Interrumpiste la preparación")
     go_to(page, 5)
     page.keyboard.press(*recovery("Interrumpiste"))
-    count = page.locator(f"{SLIDE} .jp-InputPrompt").last
+    count = page.locator(f"{SLIDE} .jp-CodeCell .jp-InputPrompt").last
     before = count.text_content()
     page.keyboard.press("Control+Enter")
     expect(status(page)).to_contain_text("Después ejecuto tu celda")
@@ -337,7 +337,8 @@ def test_alt_r_goes_to_the_first_slide_and_back_with_one_copy_of_the_notebook(pa
         for _ in range(4):
             page.keyboard.press("Space")
         expect(run_live(page, "s01.num_rows * 1000")).to_contain_text("16000")
-        go_to(page, 15)
+        page.keyboard.type("15\n")  # The slides of that release show no number.
+        expect(page.locator(f"{SLIDE} h2")).to_contain_text("Ejercicios")
         expect(run_live(page, 'check("03.1", 7)')).to_contain_text("Todavía no")
         page.keyboard.press("Alt+r")
         expect(page.locator("#jp-main-statusbar")).to_contain_text("| Idle")

@@ -39,10 +39,12 @@ def rows(session, statement):
 
 
 def planned(session, query):
-    leaves = session.sql(query)._jdf.queryExecution().sparkPlan().collectLeaves()
-    scans = [leaf for leaf in each(leaves) if leaf.nodeName().startswith("BatchScan")]
-    assert scans, "Spark answers this query without scanning the table"
-    return {task.file().location() for scan in scans for task in scan.scan().tasks()}
+    plan = session.sql(query)._jdf.queryExecution().optimizedPlan()
+    leaves = [leaf for part in [plan, *each(plan.subqueriesAll())] for leaf in each(part.collectLeaves())]
+    scans = [leaf.scan() for leaf in leaves if leaf.nodeName() == "DataSourceV2ScanRelation"]
+    scans = [scan for scan in scans if "LocalScan" not in scan.getClass().getName()]  # Answered from metadata.
+    # One call for all of a scan's tasks, since each call into Java takes a millisecond.
+    return {path for scan in scans for path in re.findall(r"\bfile=([^,]+),", scan.tasks().toString())}
 
 
 def streamed(session, table):

@@ -65,7 +65,7 @@ class Spark:
         return self._ask("streamed", name)
 
     def reset(self):
-        self.sql("RESET")
+        self.sql("RESET; USE spark_catalog; USE lake")
         for view in self.sql("SHOW VIEWS IN spark_catalog.default"):
             self.sql(f"DROP VIEW `{view['viewName']}`")
         shutil.rmtree(self._folder / "warehouse", ignore_errors=True)

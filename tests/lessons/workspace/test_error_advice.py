@@ -10,10 +10,10 @@ from support import lesson_path, read, tagged
 
 MISTAKES = {
     """table.scan(row_filter="store_id == S01")""": "Prueba con: store_id == 'S01'",
-    """table.scan(row_filter="store == 'S01'").to_arrow()""": "¿Querías decir `store_id`?",
+    """table.scan(row_filter="store == 'S01'").to_arrow()""": "Prueba con: store_id == 'S01'",
     """table.scan("order_ts >= '2026-08-04'").plan_files()""": "order_ts >= '2026-08-04T00:00:00+00:00'",
     """table.scan("store_id in ['S01', 'S02']").count()""": "store_id in ('S01', 'S02')",
-    """table.delete("quantty > 1")""": "`quantity`",
+    """table.delete("quantty > 1")""": "Prueba con: quantity > 1",
     """table.overwrite(table.scan().to_arrow(), overwrite_filter="store_id = S01")""": "store_id = 'S01'",
     """table.scan(row_filter="store_id == "S01"")""": "dobles por fuera",
     "table.scan(row_filter=...).to_arrow()": "Queda un `...`",

@@ -133,12 +133,18 @@ def test_a_bad_layout_is_named_before_anything_is_written(scratch, monkeypatch, 
         ((small_orders(), {"a": []}, {"q": 'store_id == "S01"'}), f"(?s)Consulta «q».*Prueba con: {S01}"),
         ((pa.table({"n": [1], "n_bucket_2": [0]}), {"a": [("n", "bucket[2]")]}, {"q": "true"}), "`n_bucket_2` al"),
         ((pa.table({"x": [float("nan")]}), {"a": [("x", "identity")]}, {"q": "true"}), "NaN"),
-        ((pa.table({"n": [1, None], "m": [1, 2]}), {"a": [("n", "identity")]}, {"q": "n < 1 or m == 2"}), "«q» en"),
     ],
 )
 def test_other_bad_input_gets_its_cause(arguments, message):
     with pytest.raises(KioskoError, match=message):
         compare_layouts(*arguments)
+
+
+def test_a_range_inside_an_or_is_measured_on_a_null_partition():
+    found = compare_layouts(
+        pa.table({"n": [1, None], "m": [1, 2]}), {"a": [("n", "identity")]}, {"q": "n < 1 or m == 2"}
+    )
+    assert found.to_pandas()[["files", "rows"]].values.tolist() == [[1, 1]]
 
 
 def test_the_students_text_stays_text(catalog):

@@ -55,7 +55,6 @@ def table():
         ("1 < quantity <= 3", "no se encadenan", "(quantity > 1 and quantity <= 3)"),
         ("'2026-08-04' <= order_ts < '2026-08-05'", "no se encadenan", f"({AUGUST_4})"),
         (f"WHERE {S01}", "solo la condición", S01),
-        (f"select *\nfrom orders\nwhere {S01};", "solo la condición", S01),
         ("store_id == 'where 1,5 => date;';", "punto y coma", "store_id == 'where 1,5 => date;'"),
         ("order_ts >= DATE '2026-08-04'", "sin `DATE`", FROM_4),
         ("quantity => 3", "al final", "quantity >= 3"),

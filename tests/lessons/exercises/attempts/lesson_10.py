@@ -58,8 +58,6 @@ SLIPS = {
         ("table.append(lost)", GO_BACK, "deshace también lo bueno"),
         ("table.append(lost)", GO_BACK.removesuffix(".commit()"), "las mismas filas que antes"),
         ('row_filter=f"not ({day})", ', "", "Ese día no se perdió"),
-        ("table.append(lost)", "table.append(lost); table.append(lost)", "una sola vez"),
-        ("table.append(lost)", "table.append(small_orders())", "de antes del accidente"),
     ],
     "10.4": [(GIVE_UP, "", "sin avisar")],
     "10.4b": [
@@ -96,6 +94,10 @@ NEAR_MISSES = {
         ),
         (RESTORE, "my_table.append(lost.slice(1))", "40, y deberían ser 41"),
         (RESTORE, 'my_table = lesson.rewind(by_day)\nmy_table.append(new_order(41, "2026-08-10"))', "repara esa tabla"),
+    ],
+    "10.3b": [
+        ("table.append(lost)", "table.append(lost); table.append(lost)", "una sola vez"),
+        ("table.append(lost)", "table.append(lost.slice(1))", "de antes del accidente"),
     ],
     "10.4b": [
         ("(2, 1, 0)", "range(99, -1, -1)", "más de 10 intentos"),

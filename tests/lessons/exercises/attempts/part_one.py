@@ -110,7 +110,11 @@ NEAR_MISSES = {
     "01.2": [*off_by_one("percent"), ("check(", "percent = 61,9\ncheck(", "no es (61, 9)")],
     "01.3": [*off_by_one("files"), ("= 3", "= 3.1", ""), ("= 3", "= [1, 2, 3]", "una lista")],
     "02.1": [
-        ('ds.dataset(by_store, partitioning="hive")', "ds.dataset(small_orders())", "de la carpeta `by_store`"),
+        (
+            's03 = ds.dataset(by_store, partitioning="hive")',
+            "from kiosko import small_orders\ns03 = ds.dataset(small_orders())",
+            "de la carpeta `by_store`",
+        ),
         ("filter=", 'columns=["order_id", "store_id"], filter=', "`product_id`"),
         ("s03)", 's03.drop(["store_id"]))', 'partitioning="hive"'),
         ("s03)", "s03.slice(1))", "9, y deberían ser 10"),
