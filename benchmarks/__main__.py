@@ -11,6 +11,7 @@ import platform
 import course
 import marking
 import migrating
+import searching
 
 import tools
 from kiosko.display import progress_bar
@@ -21,6 +22,7 @@ PARTS = {
     "lessons": course.run_lessons,
     "explain": tools.explain,
     "compare": tools.compare,
+    "suggest": searching.suggest,
     "loads": tools.loads,
     "diagnose": tools.diagnose,
     "sql": tools.sql,

@@ -48,24 +48,45 @@ def explain(repeat: int) -> None:
 
 
 def compare(repeat: int) -> None:
-    orders, queries = kiosko.orders_at_scale(), kiosko.project_brief(1).queries
     store, month = ("store_id", "identity"), ("order_ts", "month")
     layouts: dict[str, Fields] = {"none": [], "store": [store], "both": [store, month]}
+    narrow = _against_bare(repeat, kiosko.orders_at_scale(), layouts, kiosko.project_brief(1).queries)
+    report("compare_layouts, against bare PyIceberg", *narrow, 1.3)
+    broad = {
+        "late": "order_ts >= '2026-07-03T00:00:00+00:00'",
+        "paid": "revenue > 1",
+        "stores": "store_id in ('S01', 'S02')",
+    }
+    report("compare_layouts, 16 columns, most rows kept", *_against_bare(repeat, _wide_orders(), layouts, broad), 1.5)
 
+
+def _wide_orders() -> pa.Table:
+    """Return 600,000 orders with eight more columns, of the types that are slowest to compare: text and decimals."""
+    orders, draw = kiosko.orders_at_scale(600_000), np.random.default_rng(0)
+    for number in range(4):
+        amounts = pa.array(draw.integers(10**7, size=len(orders)), pa.int32()).cast(pa.decimal128(15, 2))
+        words = pa.array(draw.integers(10 ** (1 + 5 * number), size=len(orders))).cast(pa.string())
+        orders = orders.append_column(f"amount_{number}", amounts).append_column(f"note_{number}", words)
+    return orders
+
+
+def _against_bare(
+    repeat: int, rows: pa.Table, layouts: dict[str, Fields], queries: Mapping[str, str]
+) -> tuple[float, float]:
     def bare() -> None:
         with scratch_catalog() as catalog:
             for name, layout in layouts.items():
-                table = catalog.create_table(f"scratch.{name}", orders.schema)
+                table = catalog.create_table(f"scratch.{name}", rows.schema)
                 with table.update_spec() as update:
                     for column, transform in layout:
                         update.add_field(column, transform)
-                table.append(orders)
+                table.append(rows)
                 for row_filter in queries.values():
                     table.scan(row_filter).plan_files()
                     table.scan(row_filter).to_arrow()
 
-    ours, plain = medians(repeat, lambda: kiosko.compare_layouts(orders, layouts, queries)._repr_html_(), bare)
-    report("compare_layouts, against bare PyIceberg", ours, plain, 1.3)
+    ours, plain = medians(repeat, lambda: kiosko.compare_layouts(rows, layouts, queries)._repr_html_(), bare)
+    return ours, plain
 
 
 def loads(repeat: int) -> None:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import shutil
 from string import Formatter
 
 import pytest
@@ -26,7 +27,7 @@ def placeholders(message):
 def loose_spanish(node):
     """The Spanish literals under a node that are not a message's own text, a docstring or a regular expression."""
     if isinstance(node, ast.Constant):
-        if isinstance(node.value, str) and SPANISH.search(node.value) and node.value != SOURCE:
+        if isinstance(node.value, str) and SPANISH.search(node.value) and node.value not in (SOURCE, "«"):
             yield node.value
         return
     texts = {"tr": 1, "later": 1, "trn": 2}.get(called(node), 0)
@@ -86,6 +87,9 @@ def test_an_unknown_kiosko_lang_is_named(tmp_path, monkeypatch, capsys):
     assert "KIOSKO_LANG='klingon'" in capsys.readouterr().err and not (tmp_path / "new").exists()
 
 
-def test_the_launcher_follows_kiosko_lang():
-    start = f"import sys, runpy; sys.version_info = (3, 9); runpy.run_path({str(SOURCES[0])!r}, run_name='__main__')"
-    assert "needs Python 3.11" in python("-c", start, env={"KIOSKO_LANG": "en_US.UTF-8"}).stderr
+def test_the_launcher_follows_kiosko_lang(tmp_path):
+    # In a folder with no .venv, and with no other Python in reach, an old Python has nothing to hand over to.
+    shutil.copytree(SOURCES[0].parent / "fixtures/kiosko/locale", tmp_path / "fixtures/kiosko/locale")
+    launcher = shutil.copy(SOURCES[0], tmp_path)
+    start = f"import sys, runpy; sys.version_info = (3, 9); runpy.run_path({launcher!r}, run_name='__main__')"
+    assert "needs Python 3.11" in python("-c", start, env={"KIOSKO_LANG": "en_US.UTF-8", "PATH": ""}).stderr

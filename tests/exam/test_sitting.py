@@ -124,6 +124,7 @@ def test_the_last_answer_counts_whichever_kernel_submits(tmp_path, monkeypatch, 
 
 
 def test_an_answer_outlives_a_rerun_of_the_set_up_and_the_loss_of_the_data_folder(tmp_path, kiosko_home):
+    fixture_cells(13)
     exam = open_exam("Ana", "b2")
     exam.answer("q2", 475)
     exam.submit(tmp_path)

@@ -111,6 +111,8 @@ def test_an_old_python_uses_a_newer_one_on_the_path_and_then_the_venv_alone(chec
     old = shutil.which("python3.9")
     if old is None or python("--version", executable=old).returncode:
         pytest.skip("no python3.9 on PATH")
+    # It may be a shim, such as pyenv's, which needs more of PATH than this test leaves.
+    old = python("-c", "import sys; print(sys.executable)", executable=old).stdout.strip()
     path = os.pathsep.join(str(Path(program).parent) for program in (old, sys._base_executable, uv.find_uv_bin()))
     alone = {"PATH": str(Path(old).parent)}
     assert "y este es 3.9" in python(checkout / "run.py", executable=old, env=alone).stderr

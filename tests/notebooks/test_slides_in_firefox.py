@@ -47,7 +47,7 @@ def test_lesson_5(firefox, tmp_path):
             wait_until(lambda: firefox.execute_script(f"return ({CUT_OFF})()") == [], seconds=10)
         assert "Ya puedes" in text(SLIDE)
 
-        press("7" + Keys.ENTER)
+        press("6" + Keys.ENTER)
         wait_until(lambda: "399306 filas" in text(SLIDE))
         firefox.find_element("css selector", f"{SLIDE} .jp-CodeCell .cm-line").click()
         control("a")

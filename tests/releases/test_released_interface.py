@@ -37,6 +37,7 @@ FUNCTIONS = {
     "read_data": "path, *, dayfirst=None, decimal=None, text=(), header=None, sheet=None, sep=None, encoding=None",
     "size": "n_bytes",
     "small_orders": "",
+    "suggest_layouts": "data, queries, *, weights=None, loads=None, table_bytes=None, target_file_bytes=None",
     "timing": "action, repeat=3",
     "tree": "folder",
 }

@@ -8,7 +8,7 @@ import pytest
 
 from kiosko import open_exam, progress
 from kiosko.authoring.record import execute
-from kiosko.classroom.student_folder import last_saved
+from kiosko.classroom.student_folder import saved_lessons
 from kiosko.cli import main
 from kiosko.i18n import speaking
 from support import contents, outputs, read
@@ -30,7 +30,7 @@ def test_a_students_folder_keeps_its_notebooks_language_and_progress(folder, cap
     assert main(["copy", str(folder)]) == 0
     assert ("Your course is in" if folder.name == "my-course" else "Tu curso está en") in capsys.readouterr().out
     assert len(notebooks) == 14 and contents(folder).items() >= notebooks.items()
-    assert last_saved(folder).name.startswith("03_")
+    assert [path.name[:3] for path in saved_lessons(folder)] == ["03_"]
     assert [name for name, status in progress(folder).statuses.items() if status == "right"] == ["03.1", "03.2"]
 
 

@@ -112,7 +112,7 @@ def test_the_sql_in_a_refusal_migrates_the_table(spark, catalog, tmp_path, build
     assert compared == [{"rows_before": len(rows), "rows_after": len(rows), "rows_missing": 0}]
     table = spark.take("kiosko.t")
     assert spec_fields(table, table.spec()) == ("identity(s)",) and rows_of(spark, "kiosko.t") == rows
-    assert table.current_snapshot().summary["total-delete-files"] == "0"
+    assert spark.sql("SELECT * FROM kiosko.t.delete_files") == []
 
 
 @pytest.mark.parametrize("fields", [[], [("id", "bucket[2]")]], ids=["no partitions", "same spec"])

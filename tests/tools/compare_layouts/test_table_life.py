@@ -72,9 +72,9 @@ def test_the_layout_that_wins_one_append_can_lose_when_loaded_daily():
     assert frame.weighted_bytes[0] == pytest.approx((3 * month + day) / 4) and "39 appends" in repr(result)
 
 
-def test_an_old_call_has_its_old_columns():
+def test_an_old_call_has_its_old_columns_and_then_the_cost():
     assert " ".join(compare_layouts(ORDERS, {"a": [STORE]}, {"q": S01}).to_pandas()) == (
-        "layout query files total_files bytes total_bytes rows same_rows smallest_file largest_file"
+        "layout query files total_files bytes total_bytes rows same_rows smallest_file largest_file cost"
     )
 
 

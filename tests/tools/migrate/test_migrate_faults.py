@@ -182,7 +182,13 @@ def test_a_missing_old_file_is_named(table):
     ("fault", "code", "said"),
     [
         ("committing._require_lists = lambda *_: os.kill(os.getpid(), 9)", -9, ""),
-        ("new_files.fingerprint = lambda *_: os.kill(os.getpid(), 2)", -2, "ni dejé archivos"),
+        (
+            # Only the first writing thread sends the signal. Signal 0 does nothing.
+            "once, real = iter([2]), new_files.fingerprint\n"
+            "new_files.fingerprint = lambda rows: os.kill(os.getpid(), next(once, 0)) or real(rows)",
+            -2,
+            "ni dejé archivos",
+        ),
         ("resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))", 1, "libera espacio"),
     ],
     ids=["killed", "Ctrl+C", "no room"],
