@@ -9,12 +9,13 @@ import tarfile
 from pathlib import Path
 
 import nbformat
+import numpy as np
 import pytest
 from pyiceberg.catalog import load_catalog
 
 from kiosko import open_lesson
 from kiosko.display.units import MEASURED
-from kiosko.lessons.syllabus import COURSE, EXAM, lessons
+from kiosko.lessons.syllabus import COURSE, EXAM, SYLLABUS, lessons
 
 ROOT = Path(__file__).resolve().parents[1]
 LAUNCHER = [ROOT / "run.py"] if Path(sys.prefix) == ROOT / ".venv" else ["-m", "kiosko"]
@@ -22,10 +23,22 @@ ADDRESS = r"http://\S+token=(\w+)"
 ENGLISH = COURSE / "en"
 S01 = "store_id == 'S01'"
 AUGUST_4 = "order_ts >= '2026-08-04T00:00:00+00:00' and order_ts < '2026-08-05T00:00:00+00:00'"
+FLIGHT_QUERIES = {
+    "day": "departure >= '2013-02-04T00:00:00+00:00' and departure < '2013-02-05T00:00:00+00:00'",
+    "month": "origin == 'JFK' and departure >= '2013-03-01T00:00:00+00:00' and departure < '2013-04-01T00:00:00+00:00'",
+    "plane": "tailnum == 'N14228'",
+}
 
 every_lesson = pytest.mark.parametrize("path", lessons(), ids=lambda path: path.name[:2])
-every_taught_lesson = pytest.mark.parametrize("path", lessons()[:EXAM], ids=lambda path: path.name[:2])
+TAUGHT = [entry.number for entry in SYLLABUS if entry.number != EXAM]
+every_taught_lesson = pytest.mark.parametrize(
+    "path", [lessons()[number] for number in TAUGHT], ids=lambda path: path.name[:2]
+)
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, limits or permissions")
+
+
+def thinned(rows, one_in):
+    return rows.take(np.sort(np.random.default_rng(1).choice(len(rows), len(rows) // one_in, replace=False)))
 
 
 def lesson_path(number):

@@ -2,7 +2,6 @@
 
 import ast
 import re
-import shutil
 from string import Formatter
 
 import pytest
@@ -87,9 +86,6 @@ def test_an_unknown_kiosko_lang_is_named(tmp_path, monkeypatch, capsys):
     assert "KIOSKO_LANG='klingon'" in capsys.readouterr().err and not (tmp_path / "new").exists()
 
 
-def test_the_launcher_follows_kiosko_lang(tmp_path):
-    # In a folder with no .venv, and with no other Python in reach, an old Python has nothing to hand over to.
-    shutil.copytree(SOURCES[0].parent / "fixtures/kiosko/locale", tmp_path / "fixtures/kiosko/locale")
-    launcher = shutil.copy(SOURCES[0], tmp_path)
-    start = f"import sys, runpy; sys.version_info = (3, 9); runpy.run_path({launcher!r}, run_name='__main__')"
-    assert "needs Python 3.11" in python("-c", start, env={"KIOSKO_LANG": "en_US.UTF-8", "PATH": ""}).stderr
+def test_the_launcher_follows_kiosko_lang():
+    start = f"import runpy; print(runpy.run_path({str(SOURCES[0])!r})['tr']('Comprobando la instalación ...'))"
+    assert python("-c", start, env={"KIOSKO_LANG": "en_US.UTF-8"}).stdout.startswith("Checking")

@@ -14,11 +14,12 @@ from kiosko.authoring.stale_prose import figures
 from kiosko.cli import main
 from kiosko.i18n import speaking, tr
 from kiosko.lessons.exercises.judges import EXERCISES
-from kiosko.lessons.syllabus import COURSE, EXAM, companions, lessons
+from kiosko.lessons.syllabus import COURSE, companions, lessons
 from solver import solve
 from support import (
     ENGLISH,
     ROOT,
+    TAUGHT,
     contents,
     fixture_cells,
     outputs,
@@ -56,7 +57,7 @@ def test_no_spanish_is_left_and_every_link_leads_to_english(path):
     assert [link for link in links if not link.exists() or link in {*lessons(), *companions()}] == []
 
 
-@pytest.mark.parametrize("path", lessons(ENGLISH)[:EXAM], ids=lambda path: path.name[:2])
+@pytest.mark.parametrize("path", [lessons(ENGLISH)[number] for number in TAUGHT], ids=lambda path: path.name[:2])
 def test_the_sections_that_judges_name_exist(path):
     notebook = read(path)
     headings = {cell.source.partition("\n")[0] for cell in notebook.cells}

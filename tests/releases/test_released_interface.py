@@ -19,6 +19,7 @@ FUNCTIONS = {
     "bars": "values, label=...",
     "build_fact_orders": "catalog",
     "build_fact_orders_at_scale": "catalog, rows=1_000_000, *, name='kiosko.fact_orders_at_scale'",
+    "build_flights_table": "catalog",
     "build_inherited_table": "catalog",
     "build_mystery_table": "catalog",
     "by_month": "orders",

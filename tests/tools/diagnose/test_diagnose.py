@@ -6,7 +6,17 @@ import pyarrow as pa
 import pytest
 from pyiceberg.expressions import In
 
-from kiosko import KioskoError, build_fact_orders, build_fact_orders_at_scale, by_month, diagnose, orders_at_scale
+from kiosko import (
+    KioskoError,
+    Layout,
+    build_fact_orders,
+    build_fact_orders_at_scale,
+    by_month,
+    diagnose,
+    explain,
+    migrate,
+    orders_at_scale,
+)
 from kiosko.display import progress_bar
 from kiosko.tools.iceberg.internals import append_parts
 from support import AUGUST_4, S01, planned
@@ -14,6 +24,7 @@ from tables import data_files, delete_equal, delete_positions, make
 
 ORDERS = orders_at_scale(6000)
 CUSTOMER = f"customer_id == '{ORDERS['customer_id'][0]}'"
+JULY_4 = AUGUST_4.replace("-08-", "-07-")
 
 
 def slices(rows, pieces):
@@ -142,3 +153,62 @@ def test_bad_input(catalog, queries, weights, message):
         diagnose(build_fact_orders(catalog), queries, weights)
     with pytest.raises(KioskoError, match="recibió un Table"):
         diagnose(ORDERS, queries, weights)
+
+
+def test_a_query_that_keeps_nearly_all_the_rows_gets_no_layout(catalog):
+    shuffled = make(catalog, slices(ORDERS.sort_by("customer_id"), 6))
+    result = diagnose(shuffled, {"most": "order_ts <= '2026-09-29T00:00:00+00:00'"})
+    assert not result.findings and "Ningún layout ayuda a «most»" in repr(result)
+    assert kinds(shuffled, "order_ts <= '2026-07-09T00:00:00+00:00'") == ["overlap", "unhelped_query"]
+
+
+def test_rival_sorts_become_one_recommendation_which_does_lower_the_cost(catalog):
+    def cost():
+        plans = diagnose(table, queries).to_pandas()
+        return (plans.bytes + plans.files * 2**22) @ list(weights.values()) / sum(weights.values())
+
+    table = make(catalog, [ORDERS.sort_by("revenue")], **{"write.target-file-size-bytes": "40000"})
+    queries = {"customer": CUSTOMER, "day": AUGUST_4, "order": "order_id == 3000", "product": "product_id == 'P004'"}
+    weights = {"customer": 10, "day": 1, "order": 1, "product": 1}
+    remedies = [finding.remedy for finding in diagnose(table, queries, weights).findings]
+    assert len(remedies) == 2 and sum("ordenando por" in each for each in remedies) == 1
+    assert "ordenando por `customer_id`" in "".join(remedies)
+    before = cost()
+    migrate(table, Layout(sort=["customer_id"]))
+    assert cost() < before / 2
+
+
+def test_a_coarser_spec_is_not_offered_if_it_would_cost_the_workload_more(catalog, monkeypatch):
+    table, queries = make(catalog, [ORDERS.slice(0, 2000)], ("order_ts", "day")), {"all": "true", "day": JULY_4}
+    assert [each.kind for each in diagnose(table, queries, {"all": 1, "day": 100}).findings] == ["small_files"]
+    # As if the files were a thousand times larger, so that reading them costs more than opening them.
+    monkeypatch.setattr("kiosko.tools.costing.cost.OPEN_COST", 4000)
+    assert diagnose(table, queries, {"all": 1, "day": 100}).findings == []
+
+
+def test_a_long_list_comes_before_any_advice_on_the_layout(catalog):
+    found = diagnose(make(catalog, slices(ORDERS, 6)), {"q": In("order_id", range(300))}).findings
+    assert [each.why for each in found] == ["long_in", "unhelped_query"] and "antes `long_in`" in found[1].remedy
+
+
+def test_files_of_nothing_but_nan_are_not_blamed_on_the_metrics_mode(catalog):
+    full = {"write.metadata.metrics.default": "full"}
+    nan = make(catalog, [pa.table({"x": [float("nan")]})] * 3, **full)
+    assert "NaN por nulos" in diagnose(nan, {"q": "x > 100.0"}).findings[0].remedy
+    assert "`full`" not in repr(diagnose(nan, {"q": "x > 100.0"})) + repr(explain(nan, "x > 100.0"))
+    assert not planned(make(catalog, [pa.table({"x": pa.nulls(1, pa.float64())})] * 3, name="n", **full), "x > 100.0")
+
+
+@pytest.mark.thorough
+def test_many_manifests_are_found_though_the_plan_is_one_file_and_go_when_merged(catalog):
+    loads = [pa.table({"s": ["a", "b"], "n": [n, n]}) for n in range(51)]
+    table, query = make(catalog, loads[:49], ("s", "identity")), "s == 'a' and n == 7"
+    assert kinds(table, query) == []
+    table.append(loads[49])
+    (finding,) = diagnose(table, {"q": query}).findings
+    assert (finding.kind, finding.files) == ("many_manifests", 1) and "50 manifests" in finding.problem
+    merging = {"commit.manifest-merge.enabled": "true", "commit.manifest.min-count-to-merge": "10"}
+    assert all(f"`{name}`" in finding.remedy for name in merging)
+    table.transaction().set_properties(merging).commit_transaction()
+    table.append(loads[50])
+    assert kinds(table, query) == []

@@ -109,3 +109,17 @@ def test_a_scan_or_missing_metadata_gets_a_message(catalog):
     Path(table.current_snapshot().manifest_list).unlink()
     with pytest.raises(KioskoError, match="celdas de preparación"):
         explain(table, S01)
+
+
+def test_a_renamed_column_gets_its_new_name_and_a_branch_its_own_plan(catalog):
+    table = make(catalog, [pa.table({"qty": [2]})])
+    old = table.current_snapshot().snapshot_id
+    table.manage_snapshots().create_branch(old, "dev").commit()
+    table.append(pa.table({"qty": [2, 3]}), branch="dev")
+    table.update_schema().rename_column("qty", "units").commit()
+    for query in ("qty == 2", "SELECT * FROM t WHERE qty = 2"):
+        with pytest.raises(KioskoError, match="`qty` se llama ahora `units`"):
+            explain(table, query, snapshot_id=old)
+    assert [len(explain(table, "units == 2", snapshot_id=each).files) for each in (old, "main", "dev")] == [1, 1, 2]
+    with pytest.raises(KioskoError, match="la rama ni la etiqueta 'prod'. Las que hay: main, dev"):
+        explain(table, snapshot_id="prod")

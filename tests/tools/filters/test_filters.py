@@ -63,7 +63,11 @@ def table():
         ("Store_ID == 'año & día'", "parecido", "store_id == 'año & día'"),
         ("\"F. de envío\" >= '2026-08-04 00:00'", "punto", "F.\" de envío\" >= '2026-08-04'"),
         ("tip > 1.5", "decimales", "tip > 1.50"),
-        ("tip between 0.5 and 2 or tip in (1.5, 3.25)", "decimales", "tip between 0.50 and 2.00 or tip in (1.50, 3.25)"),
+        (
+            "tip between 0.5 and 2 or tip in (1.5, 3.25)",
+            "decimales",
+            "tip between 0.50 and 2.00 or tip in (1.50, 3.25)",
+        ),
         ("\"shop.id\" == 1 and shop.dueño == 'a'", "punto", "shop.id == 1 and shop.\"dueño\" == 'a'"),
         ("año == 2026", "comillas dobles", '"año" == 2026'),
         ("día de pago == '2026-08-04'", "espacios", "\"día de pago\" == '2026-08-04'"),

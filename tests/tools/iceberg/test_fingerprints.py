@@ -13,7 +13,7 @@ from kiosko.tools.iceberg.fingerprints import fingerprint
 DISTINCT = [
     pa.array([0, 1, -1, 2**53, 2**53 + 1, -(2**63), None]),
     pa.array([0.0, -0.0, 1e-300, float("nan"), float("inf"), None]),
-    pa.array(["", " ", "a", "a\0", "á", "None", None]),
+    pa.array(["", " ", "a", "a\0", "á", "None", None, *("x" * n + end for n in (7, 8, 15, 16, 40) for end in "ab")]),
     pa.array([b"", b"\0", None]),
     pa.array([True, False, None]),
     pa.array([Decimal("0.00"), Decimal("0.01"), Decimal("-0.01"), Decimal(10**30), None]),
