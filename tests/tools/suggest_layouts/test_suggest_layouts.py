@@ -33,7 +33,8 @@ def test_the_winner_changes_with_the_size_and_nothing_is_written(monkeypatch, tm
     assert dict(small) == {"sin particiones": Layout([], [])} and small.verdict.startswith("No particiones.")
     large = suggest_layouts(ORDERS, BRIEF.queries, weights=BRIEF.weights, table_bytes=100e9)
     assert first(large).partition and large.verdict.startswith(f"Elige «{next(iter(large))}».")
-    assert repr(large).startswith(large.verdict) and "100.0 MB: sin particiones" in repr(large)
+    assert repr(large).startswith(large.verdict) and f"100.0 MB: {next(iter(large))}" not in repr(large)
+    assert "100.0 MB: " in repr(large) and f"100.0 GB: {next(iter(large))}" in repr(large)
     columns = [frozenset(column for column, _ in layout.partition) for layout in large.values()]
     assert len(set(columns)) == len(columns) > 2
     frame = large.to_pandas()
