@@ -210,3 +210,13 @@ def test_a_null_is_lost_with_a_file_that_has_no_a_unless_the_filter_names_nulls(
     assert values(overwritten := table(), "s not in ('A', 'Z')") == {"B", None}
     overwritten.overwrite(pa.table({"s": ["C"]}), overwrite_filter="s != 'A'")
     assert values(overwritten) == {*left, "C"}
+
+
+def test_at_the_size_that_lesson_8_stands_for_its_solution_is_the_verdict_because_of_the_customer():
+    brief, layouts = project_brief(1), {"solution": [MONTH, ("customer_id", "bucket[4]")]}
+
+    def verdict(*weights):
+        options = {"weights": dict(zip(brief.queries, weights, strict=True)), "table_bytes": 3.2e9}
+        return compare_layouts(orders_at_scale(200_000), layouts, brief.queries, **options).verdict
+
+    assert verdict(0.5, 0.3, 0.2).startswith("Elige «solution».") and verdict(0.5, 0.3, 0).startswith("No particiones.")

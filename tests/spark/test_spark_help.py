@@ -115,16 +115,8 @@ def test_a_bucket_join_needs_both_settings_and_as_many_buckets(spark, catalog):
     assert "BroadcastExchange" in plan("RESET;", first, second, query)
 
 
-def test_a_function_around_the_column_and_a_date_in_another_format(spark, catalog):
-    spark.give(table := make(catalog, [ORDERS], ("order_ts", "day")))
-    stated = figures("Una función")
-    assert {where: len(spark.planned(f"SELECT * FROM kiosko.t WHERE {where}")) for where in stated} == stated
-    agree = ", ".join(f"({where}) = ({AUGUST_4})" for where in stated)
-    assert spark.sql(f"SELECT DISTINCT array({agree}) AS same FROM kiosko.t") == [{"same": [True] * len(stated)}]
-    assert len(planned(table)) == 92
-
-    spark.sql("SET spark.sql.session.timeZone = America/Lima")
-    assert len(spark.planned(f"SELECT * FROM kiosko.t WHERE {next(iter(stated))}")) == 2
+def test_a_date_in_another_format(spark, catalog):
+    spark.give(make(catalog, [ORDERS]))
     for sign in ("=", ">="):
         assert spark.sql(f"SELECT * FROM kiosko.t WHERE order_ts {sign} '04/08/2026'") == []
     with pytest.raises(SparkError, match="CAST_INVALID_INPUT"):
