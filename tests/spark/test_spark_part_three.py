@@ -1,4 +1,4 @@
-"""What lessons 14 and 15 say of Spark. The statements are those that their own cells and solutions hand to `explain`."""
+"""What lessons 14 and 15 say of Spark. The statements are taken from their own cells and solutions."""
 
 import re
 

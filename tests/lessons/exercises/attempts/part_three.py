@@ -49,12 +49,12 @@ SLIPS = {
         (', ("tailnum", "bucket[32]")', "", "Quien más aporta es «un avión»"),
         ('"month"', '"day"', "archivos pequeños"),
         ("bucket[32]", "identity", "archivos pequeños"),
-        ("bucket[32]", "bucket[4]", "Pasa de los 6 GB"),
+        ("bucket[32]", "bucket[4]", "Pasa de los 11.0 GB"),
         (LAYOUT, '"month"', "lista de pares"),
     ],
     "15.4": [
         ("\nmigrate(my_table, best)", "", "Ni un ensayo"),
-        (MIGRATE, 'migrate(my_table, Layout([("tailnum", "bucket[2]")]))', "Pasa de los 6 GB"),
+        (MIGRATE, 'migrate(my_table, Layout([("tailnum", "bucket[2]")]))', "Pasa de los 6.0 GB"),
         (MIGRATE, SPEC + ORDER + SORTED, "ninguna etiqueta"),
     ],
 }
