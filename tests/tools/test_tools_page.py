@@ -30,11 +30,20 @@ def test_each_example_prints_what_the_page_shows(tmp_path, monkeypatch, capsys):
             names["catalog"].close()
 
 
+def test_the_readmes_passage_prints_what_it_shows(catalog, monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    monkeypatch.setenv("KIOSKO_LANG", "en")
+    monkeypatch.setattr(progress_bar, "AFTER_SECONDS", math.inf)
+    ((code, shown),) = EXAMPLE.findall((ROOT / "README.md").read_text("utf-8"))
+    exec(code, {"catalog": catalog})
+    assert capsys.readouterr().out.split() == shown.split()
+
+
 def test_no_block_is_left_unchecked():
     assert "```" not in EXAMPLE.sub("", PAGE)
 
 
-@pytest.mark.parametrize("tool", ["explain", "diagnose", "compare_layouts", "migrate", "read_data"])
+@pytest.mark.parametrize("tool", ["explain", "diagnose", "suggest_layouts", "compare_layouts", "migrate", "read_data"])
 def test_each_tool_has_a_call_and_its_output(tool):
     (section,) = [each for each in PAGE.split("\n## ") if each.startswith(f"`{tool}`\n")]
     assert any(f"{tool}(" in code and shown for code, shown in EXAMPLE.findall(section))

@@ -19,7 +19,7 @@ from kiosko import (
 from kiosko.tools.costing.cost import Case, Price, best_of
 from kiosko.tools.iceberg.layouts import ValidLayout
 from support import AUGUST_4, S01, planned
-from tables import make
+from tables import data_files, delete_positions, make
 
 ORDERS = orders_at_scale(20_000)
 MONTH, STORE = ("order_ts", "month"), ("store_id", "identity")
@@ -120,3 +120,18 @@ def test_a_filter_that_pyiceberg_plans_but_cannot_run_is_named_and_can_still_be_
     with pytest.raises(KioskoError, match="sabe planear la consulta «q», pero no ejecutarla"):
         compare_layouts(rows, {"a": []}, {"q": query})
     assert list(suggest_layouts(rows, {"q": query}).to_pandas().files) == [1]
+
+
+def test_a_column_that_is_null_in_the_sample_takes_its_values_from_the_other_files(catalog):
+    gates = [[None] * 500, ["A", "C"] * 250]
+    table = make(
+        catalog, [pa.table({"id": [n] * 500, "gate": pa.array(each, pa.string())}) for n, each in enumerate(gates)]
+    )
+    result = compare_layouts(table, {"gate": [("gate", "identity")]}, {"q": "gate == 'C'"}, sample="id == 0")
+    assert list(result.to_pandas().cost) == pytest.approx([2**22] * 2, rel=0.01)
+
+
+def test_a_file_whose_rows_are_all_deleted_does_not_change_the_types_of_the_others(catalog, tmp_path):
+    table = make(catalog, [ORDERS[:10], ORDERS])
+    delete_positions(table, min(data_files(table), key=lambda file: file.record_count), list(range(10)), tmp_path)
+    assert compare_layouts(table, {"a": []}, {"s": S01}).data.schema.types == ORDERS.schema.types

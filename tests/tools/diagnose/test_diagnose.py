@@ -5,6 +5,7 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 from pyiceberg.expressions import In
+from pyiceberg.types import StringType
 
 from kiosko import (
     KioskoError,
@@ -212,3 +213,9 @@ def test_many_manifests_are_found_though_the_plan_is_one_file_and_go_when_merged
     table.transaction().set_properties(merging).commit_transaction()
     table.append(loads[50])
     assert kinds(table, query) == []
+
+
+def test_files_that_are_older_than_a_column_are_not_blamed_on_the_metrics_mode(catalog):
+    table = make(catalog, slices(ORDERS, 2))
+    table.update_schema().add_column("gate", StringType()).commit()
+    assert diagnose(table, {"q": "gate == 'C'"}).findings[0].remedy.startswith("Pueden ser anteriores a la columna")

@@ -113,6 +113,15 @@ def test_other_values_keep_what_makes_the_kind():
     assert others(rows, "state == 'failed'") == {("failed",)} and others(rows, "n > 2600") == {(2600,)}
 
 
+@pytest.mark.parametrize("outliers", ["n < 5 or n > 900", "n >= 500 and n <= 1000", "not (n >= 5 and n <= 900)"])
+def test_a_filter_for_rare_values_is_not_moved_onto_the_common_ones(outliers):
+    values = [*range(0, 1000, 10), *[100, 101, 102] * 3000]
+    rows = pa.table({"n": np.random.default_rng(0).permutation(values), "pad": range(len(values))})
+    found = suggest_layouts(rows, {"q": outliers}, table_bytes=2e9)
+    frame = found.to_pandas()
+    assert frame.typical_cost[0] < 2 * frame.cost[0] < frame.cost.max() and "Ningún layout" not in found.verdict
+
+
 def period(column, start, end):
     return f"{column} >= '{start}T00:00:00+00:00' and {column} < '{end}T00:00:00+00:00'"
 

@@ -28,10 +28,12 @@ SLIPS = {
     "14.2": [
         (WEEK, "order_ts >= '2026-09-23' AND order_ts < '2026-09-30'", "Acierta un día"),
         (" AND order_ts < current_date", "", "Deja pasar filas"),
+        ("INTERVAL 7", "7", "error de sintaxis, cerca de `DAYS`"),
         (WEEK, "order_ts + INTERVAL 7 DAYS >= current_date AND order_ts < current_date", "no llega a Iceberg"),
     ],
     "14.3": [
         (f"(\n    {MONDAYS})", MONDAYS, "Deja pasar filas"),
+        (MONDAYS, "order_ts IN ('2026-08-03', '2026-08-17')", "los dos límites de un rango"),
         (FIRST_MONDAY, "date_trunc('day', order_ts) = '2026-08-03'", "planea 92 archivos"),
     ],
     "14.4": [("-05:00", "+05:00", "Pierde filas"), (" 00:00:00-05:00", "", "Pierde filas")],
@@ -56,6 +58,7 @@ SLIPS = {
         ("\nmigrate(my_table, best)", "", "Ni un ensayo"),
         (MIGRATE, 'migrate(my_table, Layout([("tailnum", "bucket[2]")]))', "Pasa de los 6.0 GB"),
         (MIGRATE, SPEC + ORDER + SORTED, "ninguna etiqueta"),
+        (MIGRATE, TAG + SPEC + SORTED, "no lo declara"),
     ],
 }
 
@@ -104,12 +107,14 @@ ALSO_RIGHT = {
     "14.1": [
         (AUGUST, "date(order_ts) BETWEEN '2026-08-01' AND '2026-08-31'"),
         (AUGUST, f"WHERE {AUGUST} AND date_format(order_ts, 'yyyy-MM') = '2026-08'"),
+        (AUGUST, f"{AUGUST} AND month(order_ts) = 8"),
         (AUGUST, f"select * from kiosko.orders where {AUGUST}"),
     ],
     "14.2": [(WEEK, "CAST(order_ts AS DATE) BETWEEN date_sub(current_date(), 7) AND current_date - 1")],
     "14.3": [(MONDAYS, "date(order_ts) = '2026-08-03' OR date(order_ts) = '2026-08-17'")],
     "14.4": [
         (" 00:00:00-05:00", " 05:00"),
+        ("-05:00", " America/Lima"),
         ("'2026-09-15 00:00:00-05:00'", "to_utc_timestamp('2026-09-15', 'America/Lima')"),
     ],
     "15.1": [(LATE, "dep_delay is null or not (dep_delay < 16)")],
