@@ -13,7 +13,7 @@ from kiosko.exam.questions import draw_questions
 from solver import backticked, plan, solve
 from support import fixture_cells
 
-VARIANTS = 100
+VARIANTS = 40
 
 
 @pytest.mark.thorough

@@ -6,7 +6,7 @@ import pytest
 
 from kiosko import Layout, append_loads, build_flights_table, suggest_layouts
 from kiosko.lessons.exercises.judges.lesson_15 import QUERIES
-from kiosko.lessons.flights.data import FILE, flights
+from kiosko.lessons.flights.flights_table import FILE, flights
 from simulating import simulated
 from support import FLIGHT_QUERIES, planned, thinned
 from tables import make

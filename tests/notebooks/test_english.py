@@ -106,7 +106,7 @@ def test_a_folder_remembers_its_language_and_an_old_one_is_spanish(tmp_path, cap
     assert main(["--lang", "en", "copy", str(new)]) == main(["copy", str(new)]) == main(["progress", str(new)]) == 0
     said = capsys.readouterr().out
     assert sorted(path.name for path in new.glob("*.ipynb")) == [path.name for path in lessons(ENGLISH)]
-    assert "00_start_here" in said and not SPANISH.search(said) and len(list(new.glob("examples/*"))) == 1
+    assert "00_start_here" in said and not SPANISH.search(said) and len(list(new.glob("examples/*"))) == 2
     assert main(["copy", str(old)]) == 0 and "Tu curso está" in capsys.readouterr().out
 
     notebook = read(new / "00_start_here.ipynb")

@@ -111,6 +111,7 @@ PAGES = [*lessons(), *COURSE.glob("ayuda/*.md"), *ROOT.glob("docs/*.md"), ROOT /
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files_that_the_reader_has(page):
     text = "\n".join(cell.source for cell in read(page).cells) if page.suffix == ".ipynb" else page.read_text("utf-8")
+    text = re.sub(r"(?s)```.*?```", "", text)
     links = {(page.parent / link).resolve() for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", text)}
     if page.is_relative_to(COURSE):
         assert links <= {*lessons(), *companions()}

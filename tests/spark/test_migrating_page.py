@@ -12,7 +12,7 @@ PAGE = (COURSE / "ayuda" / "migrar.md").read_text("utf-8")
 def test_the_python_changes_nothing_and_ends_in_a_dry_run(catalog, capsys):
     before = build_inherited_table(catalog).metadata_location
     exec(re.search(r"```python\n(.*?)```", PAGE, re.S)[1], {"catalog": catalog})
-    assert "→ 9 archivos. Es un ensayo" in capsys.readouterr().out
+    assert "→ 1 archivo. Es un ensayo" in capsys.readouterr().out
     assert catalog.load_table("kiosko.inherited").metadata_location == before
 
 

@@ -7,6 +7,7 @@ import tempfile
 import pytest
 
 from kiosko.display import progress_bar
+from kiosko.tools.iceberg.local_catalogs import scratch_catalog
 from support import ROOT
 
 PAGE = (ROOT / "docs" / "tools.md").read_text("utf-8")
@@ -30,12 +31,13 @@ def test_each_example_prints_what_the_page_shows(tmp_path, monkeypatch, capsys):
             names["catalog"].close()
 
 
-def test_the_readmes_passage_prints_what_it_shows(catalog, monkeypatch, capsys):
+def test_the_readmes_passage_prints_what_it_shows(monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
     monkeypatch.setenv("KIOSKO_LANG", "en")
     monkeypatch.setattr(progress_bar, "AFTER_SECONDS", math.inf)
     ((code, shown),) = EXAMPLE.findall((ROOT / "README.md").read_text("utf-8"))
-    exec(code, {"catalog": catalog})
+    with scratch_catalog() as catalog:
+        exec(code, {"catalog": catalog})
     assert capsys.readouterr().out.split() == shown.split()
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from kiosko import Layout, compare_layouts, orders_at_scale, project_brief
-from kiosko.lessons.flights.data import flights
+from kiosko.lessons.flights.flights_table import flights
 from simulating import simulated
 from support import FLIGHT_QUERIES, thinned
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from kiosko import Layout, compare_layouts, migrate, orders_at_scale, project_brief, suggest_layouts
-from kiosko.lessons.flights.data import flights
+from kiosko.lessons.flights.flights_table import flights
 from kiosko.tools.costing.sample import Sample
 from kiosko.tools.filters.expressions import predicates
 from kiosko.tools.queries.query import QueriedTable, sql_session
