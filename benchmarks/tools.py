@@ -166,11 +166,9 @@ def sql(repeat: int) -> None:
         )
         report("diagnose, 10 statements, against row filters", as_sql, as_filters, 1.2)
         workload = read_workload(many_statements, None, QueriedTable.of(few), sql_session("spark", None, "UTC"))
-        ours, bare = medians(
-            repeat,
-            partial(_draw_diagnosis, few, many_statements),
-            lambda: [len(list(few.scan(each).plan_files())) for each in workload.filters.values()],
-        )
+        (ours,) = medians(repeat, partial(_draw_diagnosis, few, many_statements))
+        # This side takes minutes, so it runs once.
+        bare = kiosko.timing(lambda: [few.scan(each).plan_files() for each in workload.filters.values()], 1).seconds
         report("diagnose, 500 statements, against plan_files()", ours, bare, 0.2)
 
 
