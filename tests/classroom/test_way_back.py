@@ -43,6 +43,8 @@ def test_the_next_day_opens_on_the_first_unsolved_exercise_with_the_progress_and
         expect(notice).to_be_visible()
         exercise = page.locator(".jp-CodeCell.jp-mod-active", has_text='"03.2"')
         expect(exercise).to_be_in_viewport()
+        page.locator(".jp-Cell:visible").first.evaluate("cell => cell.scrollIntoView()")  # As a late layout may.
+        expect(exercise).to_be_in_viewport()
         expect(page.get_by_text(re.compile(r"Llevas 1 de \d+ ejercicios del curso. Sigues en el 03.2"))).to_be_visible()
         shoot(page, "coming-back")
         expect(page.locator("#jp-main-statusbar")).to_contain_text("| Idle")
