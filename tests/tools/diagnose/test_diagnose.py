@@ -179,6 +179,13 @@ def test_rival_sorts_become_one_recommendation_which_does_lower_the_cost(catalog
     assert cost() < before / 2
 
 
+def test_compacting_is_not_advised_beside_a_change_that_rewrites_every_file(catalog):
+    table = make(catalog, slices(ORDERS.sort_by("revenue"), 24), ("store_id", "identity"))
+    remedies = {each.kind: each.remedy for each in diagnose(table, {"day": AUGUST_4}).findings}
+    assert "sin particiones" in remedies["overlap"]
+    assert "`overlap`" in remedies["small_files"] and "Compáctalos" not in remedies["small_files"]
+
+
 def test_a_coarser_spec_is_not_offered_if_it_would_cost_the_workload_more(catalog, monkeypatch):
     table, queries = make(catalog, [ORDERS.slice(0, 2000)], ("order_ts", "day")), {"all": "true", "day": JULY_4}
     assert [each.kind for each in diagnose(table, queries, {"all": 1, "day": 100}).findings] == ["small_files"]
