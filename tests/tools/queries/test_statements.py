@@ -125,6 +125,8 @@ def test_a_between_that_drops_most_of_its_last_day_is_pointed_out(table):
         ("SELECT 1 FROM trips; SELECT 2 FROM trips", {}, "una sola sentencia"),
         (f"SELECT * FROM trips WHERE id IN ({'1,' * 100_000}1)", {}, "el límite es 200.000"),
         (f"SELECT * FROM trips WHERE {'(' * 31}late{')' * 31}", {}, "más de 30 niveles"),
+        (f"SELECT id FROM trips {'CROSS JOIN t ' * 101}", {}, "101 joins, y el límite es 100"),
+        (f"SELECT id FROM trips {'JOIN t ' * 13}", {}, "13 JOIN sin ON"),
         ("SELECT * FROM trips", {"dialect": "sparc"}, "Elige entre: .*trino"),
         ("SELECT * FROM trips", {"time_zone": "Lima"}, "zona horaria 'Lima'"),
         ("SELECT * FROM trips", {"now": "ayer"}, "now debe ser"),
