@@ -1,46 +1,17 @@
 """For a SQL statement, the tools plan the files that Spark plans, and their rewrites keep Spark's rows."""
 
 import os
-import random
 from pathlib import Path
 
 import pytest
 from spark_harness import SparkError, statements
+from sql_generators import CONDITIONS, joined, nested
 
 from kiosko import explain
 from sql_tables import companions, trips, warehouse
 
 SQL = Path(__file__).with_name("sql")
-CONDITIONS = (SQL / "conditions.txt").read_text("utf-8").splitlines()
 NEW_YORK = "America/New_York"
-# Each has a place for a condition inside, and one outside.
-WRAPPINGS = [
-    "SELECT * FROM ({}) WHERE {}",
-    "WITH c AS ({}) SELECT * FROM c WHERE {}",
-    "SELECT * FROM (SELECT * FROM ({}) LIMIT 500) WHERE {}",
-    "SELECT t.* FROM ({}) t JOIN airports ON faa = dest WHERE {}",
-    "SELECT t.* FROM ({}) t LEFT JOIN airports ON faa = origin AND ({})",
-    "SELECT t.* FROM airports LEFT JOIN ({}) t ON faa = origin AND ({})",
-    "SELECT t.* FROM airports LEFT JOIN ({}) t ON faa = origin WHERE {}",
-    "SELECT t.* FROM airports FULL JOIN ({}) t ON faa = origin WHERE {}",
-    "SELECT * FROM (({}) UNION ALL SELECT * FROM trips WHERE id < 9) WHERE {}",
-]
-
-
-def generated(seed, how_many):
-    draw, usable = random.Random(seed), [each for each in CONDITIONS if "rand()" not in each]
-
-    def condition(depth):
-        if not depth or draw.random() < 0.4:
-            return draw.choice(usable)
-        form = draw.choice(["({}) AND ({})", "({}) AND ({})", "({}) OR ({})", "NOT (({}) OR ({}))", "NOT ({})"])
-        return form.format(condition(depth - 1), condition(depth - 1))
-
-    for _ in range(how_many):
-        statement = f"SELECT * FROM trips WHERE {condition(2)}" if draw.random() < 0.6 else "SELECT * FROM trips"
-        for _ in range(draw.randrange(1, 3)):
-            statement = draw.choice(WRAPPINGS).format(statement, condition(1))
-        yield statement
 
 
 def hold_against_spark(spark, tables, queries, zone="UTC"):
@@ -80,7 +51,8 @@ def test_the_shapes_of_tpc_h(spark, catalog):
     hold_against_spark(spark, warehouse(catalog), statements((SQL / "warehouse.sql").read_text("utf-8")))
 
 
-def test_generated_statements(spark, catalog):
+@pytest.mark.parametrize("generated", [nested, joined])
+def test_generated_statements(spark, catalog, generated):
     seed, how_many = map(int, os.environ.get("KIOSKO_SQL_SWEEP", "1,100").split(","))
     hold_against_spark(spark, [trips(catalog), *companions(catalog)], list(generated(seed, how_many)))
 

@@ -81,3 +81,32 @@ SELECT * FROM (SELECT 'a' k, id FROM trips WHERE seats = 10 UNION ALL SELECT 'b'
 SELECT origin FROM trips WHERE seats = 10 EXCEPT SELECT dest FROM trips WHERE seats = 20;
 SELECT dest FROM trips WHERE seats = 10 INTERSECT SELECT faa FROM airports;
 SELECT * FROM (SELECT origin FROM trips UNION ALL SELECT dest FROM trips LIMIT 3) WHERE origin = 'JFK';
+SELECT * FROM (SELECT t.* FROM trips t JOIN airports ON faa = dest UNION ALL SELECT * FROM trips) WHERE seats = 10;
+SELECT id FROM (SELECT upper(origin) AS code, id FROM trips) JOIN airports ON faa = code;
+SELECT id FROM airports a LEFT JOIN trips t ON t.origin = a.faa WHERE t.late IS TRUE;
+SELECT id FROM airports a LEFT JOIN trips t ON t.origin = a.faa WHERE t.late IS NOT TRUE;
+SELECT id FROM airports a JOIN weather w ON w.origin = a.faa AND a.faa = 'JFK' JOIN trips t ON t.origin = w.origin;
+SELECT id FROM airports a LEFT JOIN weather w ON w.origin = a.faa AND a.faa = 'JFK' JOIN trips t ON t.origin = a.faa;
+-- A later join makes an outer join inner, but too late for anything to be inferred from its ON.
+SELECT id FROM trips t LEFT JOIN airports a ON a.faa = t.origin JOIN weather w ON w.origin = a.faa;
+SELECT id FROM trips t LEFT JOIN airports a ON a.faa = t.origin AND t.seats = 10 JOIN weather w ON w.origin = a.faa;
+SELECT id FROM trips t LEFT JOIN airports a ON a.faa = t.origin AND t.seats = 10
+  LEFT JOIN airports b ON b.alt = a.alt JOIN weather w ON w.origin = b.faa;
+-- One OR over two tables reaches Iceberg in part. Two, at different joins, do not.
+SELECT id FROM trips t, airports a, weather w WHERE t.dest = a.faa AND w.day = t.day
+  AND ((t.seats = 10 AND w.wind = 1) OR (t.seats = 20 AND w.wind = 2));
+SELECT id FROM trips t, airports a, weather w WHERE t.dest = a.faa AND w.day = t.day
+  AND ((t.seats = 10 AND w.wind = 1) OR (t.seats = 20 AND w.wind = 2))
+  AND ((t.origin = 'JFK' AND a.alt = 1) OR (t.origin = 'EWR' AND a.alt = 2));
+SELECT id FROM trips t JOIN airports a ON a.faa = t.dest JOIN weather w ON w.origin = a.faa
+WHERE (w.origin = 'JFK' AND t.seats = 10) OR (w.origin = 'EWR' AND t.seats = 20);
+-- The order of another table's columns is not known.
+SELECT * FROM (SELECT a.* FROM airports a UNION ALL SELECT dest, origin, id FROM trips) WHERE faa = 'MIA';
+SELECT lake.kiosko.trips.* FROM lake.kiosko.trips WHERE lake.kiosko.trips.origin = 'JFK' AND trips.plane.maker = 'A';
+-- Two columns of one table that are equal.
+SELECT id FROM trips WHERE dest = origin AND origin > 'K';
+SELECT id FROM trips WHERE dest = origin AND origin = 'JFK' AND dest IN ('MIA', 'ATL');
+SELECT * FROM (SELECT upper(origin) AS origin, dest FROM trips) WHERE origin = 'JFK' AND dest = origin;
+SELECT id FROM (SELECT t.* FROM airports a CROSS JOIN trips t WHERE t.origin = a.faa AND a.faa IN ('EWR', 'LGA')) t
+  JOIN airports b ON b.alt = t.seats AND t.origin = 'JFK';
+SELECT id FROM airports a JOIN weather w ON 1 = 0 RIGHT JOIN trips t ON t.origin = a.faa;
