@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -145,7 +146,7 @@ def test_the_ninety_minute_talk_with_every_prediction_run_live(instructor, page)
                 page.keyboard.press("Space")
     assert len(plan) == 7 and bets == 13
     assert len(page.request.get(instructor.url("api/sessions")).json()) == 1
-    assert read(instructor.folder / "clase" / lesson_path(5).name).cells == read(lesson_path(5)).cells
+    assert on_disk(instructor, 5) == read(lesson_path(5)).cells
 
 
 def test_an_error_a_long_output_and_a_slow_cell_can_be_seen_from_the_room(instructor, page):
@@ -185,8 +186,14 @@ def test_each_failure_in_the_guide_is_tried_here():
     assert len(RECOVERIES) > 5 and [row for row in RECOVERIES if not any(each in row for each in tried)] == []
 
 
-def on_disk(server):
-    return read(server.folder / "clase" / lesson_path(3).name).cells
+def on_disk(server, lesson=3):
+    """Jupyter empties a file before it writes it, so a save that is under way is waited for."""
+
+    def cells():
+        with suppress(OSError, ValueError):
+            return read(server.folder / "clase" / lesson_path(lesson).name).cells
+
+    return wait_until(cells)
 
 
 def test_one_key_undoes_any_edit_and_only_an_edit_that_is_kept_reaches_the_next_talk(instructor, page):
