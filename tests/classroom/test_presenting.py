@@ -36,6 +36,21 @@ window.WebSocket = class extends WebSocket {
 window.said = new Set();
 setInterval(() => said.add(document.querySelector('#kiosko-status')?.dataset.kind), 50);
 """
+# A laptop on which the kernel's socket opens before Jupyter has named the session and handed it to the notebook.
+SOCKET_FIRST = """
+const { promise: opened, resolve } = Promise.withResolvers();
+window.WebSocket = class extends WebSocket {
+    constructor(url, protocols) {
+        super(url, protocols);
+        if (url.includes('/api/kernels/')) this.addEventListener('open', resolve);
+    }
+};
+const plainFetch = fetch;
+window.fetch = async (request, options) => {
+    if (request.method === 'PATCH' && request.url.includes('/api/sessions/')) await opened;
+    return plainFetch(request, options);
+};
+"""
 
 
 @pytest.fixture(scope="module")
@@ -297,6 +312,7 @@ def test_a_dead_kernel_is_announced_and_p_brings_the_lesson_back(instructor, pag
 
 
 def test_a_server_that_is_gone_is_announced_and_the_stored_result_stays(page, tmp_path):
+    page.add_init_script(SOCKET_FIRST)
     with course(tmp_path, "present", "3") as server:
         present_lesson_3(page, server)
     expect(status(page)).to_contain_text("Se perdió la conexión")
