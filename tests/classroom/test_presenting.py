@@ -95,9 +95,7 @@ def present_lesson_3(page, server):
     go_to(page, 5)
 
 
-@pytest.mark.parametrize("screen", [(1024, 768), (1920, 1080), (3840, 2160)], ids=str)
-def test_the_five_minutes_before_class(instructor, page, screen):
-    resize(page, *screen)
+def test_the_five_minutes_before_class(instructor, page):
     page.goto(instructor.address)
     title = page.locator(f"{SLIDE} h1")
     expect(title).to_contain_text("03 · Partición oculta")
@@ -112,21 +110,28 @@ def test_the_five_minutes_before_class(instructor, page, screen):
             page.wait_for_timeout(200)
         else:
             expect(output).to_contain_text(result)
-            assert page.evaluate(IN_SIGHT, result) and page.evaluate(CUT_OFF) == []
-            assert output.bounding_box()["width"] > 0.9 * screen[0]
-            assert (
-                output.locator("pre").evaluate("text => parseFloat(getComputedStyle(text).fontSize)") > screen[0] / 60
-            )
-            shoot(page, f"guide-{screen[0]}")
+            assert page.evaluate(IN_SIGHT, result)
+            shown, place = result, page.locator(".slide-number").inner_text()
     expect(title).to_contain_text("03 · Partición oculta")
-    assert page.evaluate(CUT_OFF) == []
+    assert page.evaluate("document.fullscreenElement !== null")
+
+    page.keyboard.press("f")  # Playwright cannot resize a page that is in full screen.
+    page.wait_for_function("document.fullscreenElement === null")
+    for width, height in [(3840, 2160), (1920, 1080), (1024, 768)]:
+        resize(page, width, height)
+        for number in (1, place):
+            go_to(page, number)
+            page.wait_for_function(f"({CUT_OFF})().length === 0")
+        letters = output.locator("pre").evaluate("text => parseFloat(getComputedStyle(text).fontSize)")
+        assert page.evaluate(IN_SIGHT, shown)
+        assert output.bounding_box()["width"] > 0.9 * width and letters > width / 60
+        shoot(page, f"guide-{width}")
 
     go_to(page, 5)
     expect(run_live(page, "s01.num_rows + 1")).to_have_text(re.compile(r"17$"))
     for key, slide in [("Space", 6), ("ArrowRight", 7), ("Shift+Space", 6), ("ArrowLeft", 5), ("End", 18)]:
         page.keyboard.press(key)
         expect(page.locator(".slide-number")).to_have_text(str(slide))
-    assert page.evaluate("document.fullscreenElement !== null")
 
 
 def test_the_ninety_minute_talk_with_every_prediction_run_live(instructor, page):
@@ -279,16 +284,6 @@ def test_keys_pressed_during_the_set_up_are_answered(instructor, page):
     assert page.evaluate(IN_SIGHT, "revenue=38.3")
 
 
-def test_jumping_back_to_a_prediction_hides_its_answer_again(instructor, page):
-    present_lesson_3(page, instructor)
-    go_to(page, 10)
-    page.keyboard.press("Space")
-    expect(page.locator(f"{SLIDE} .jp-CodeCell")).to_be_visible()
-    go_to(page, 12)
-    go_to(page, 10)
-    expect(page.locator(f"{SLIDE} .jp-CodeCell")).to_be_hidden()
-
-
 def test_a_spoilt_notebook_that_is_renamed_is_replaced(instructor, page):
     assert recovery("guardaste") == []
     (spoilt := instructor.folder / "clase" / lesson_path(3).name).write_text("{")
@@ -298,8 +293,11 @@ def test_a_spoilt_notebook_that_is_renamed_is_replaced(instructor, page):
     expect(run_live(page)).to_contain_text("revenue=38.3")
 
 
-def test_a_dead_kernel_is_announced_and_p_brings_the_lesson_back(instructor, page):
+def test_a_slow_kernel_is_not_announced_as_lost_but_a_dead_one_is_and_p_brings_the_lesson_back(instructor, page):
+    page.add_init_script(SLOW_START)
     present_lesson_3(page, instructor)
+    assert set(page.evaluate("[...said]")) & {"busy", "failed"} == {"busy"}
+
     for kernel in instructor.process.children(recursive=True):
         if "ipykernel_launcher" in kernel.cmdline():
             kernel.kill()
@@ -324,13 +322,7 @@ def test_a_server_that_is_gone_is_announced_and_the_stored_result_stays(page, tm
         expect(run_live(page)).to_contain_text("revenue=38.3")
 
 
-def test_a_kernel_that_is_slow_to_connect_is_not_announced_as_lost(instructor, page):
-    page.add_init_script(SLOW_START)
-    present_lesson_3(page, instructor)
-    assert set(page.evaluate("[...said]")) & {"busy", "failed"} == {"busy"}
-
-
-def test_stray_keys_and_the_set_up_slide_spoil_nothing(instructor, page):
+def test_stray_keys_the_set_up_slide_and_jumping_back_to_a_prediction_spoil_nothing(instructor, page):
     present_lesson_3(page, instructor)
     page.locator(f"{SLIDE} .jp-OutputArea-output").click()
     page.keyboard.type("xddabm")
@@ -341,6 +333,13 @@ def test_stray_keys_and_the_set_up_slide_spoil_nothing(instructor, page):
     go_to(page, 5)
     expect(run_live(page)).to_contain_text("revenue=38.3")
     assert page.locator(".jp-Cell").count() == len(read(lesson_path(3)).cells)
+
+    go_to(page, 10)
+    page.keyboard.press("Space")
+    expect(page.locator(f"{SLIDE} .jp-CodeCell")).to_be_visible()
+    go_to(page, 12)
+    go_to(page, 10)
+    expect(page.locator(f"{SLIDE} .jp-CodeCell")).to_be_hidden()
 
 
 def test_alt_r_goes_to_the_first_slide_and_back_with_one_copy_of_the_notebook(page, tmp_path):
