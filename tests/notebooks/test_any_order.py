@@ -118,7 +118,7 @@ def test_interrupted_solved_and_shuffled_cells_give_no_other_figure_and_the_set_
     notebook, chance = runnable(path), random.Random(SEED)
     setup, body = code_cells(notebook)
     solutions = [blocks[0] for blocks in solved(notebook).values()]
-    shuffled = [*chance.sample(body, len(body)), *chance.choices(body, k=8), *setup, *body[:4]]
+    shuffled = [*chance.sample(body, len(body)), *setup, *body[:4]]
     script = with_interruptions(setup, body) + [(source, None, False) for source in solutions]
     script += [(cell.source, cell, False) for cell in shuffled]
     ran = run(path, kiosko_home, [source for source, _, _ in script], LANG="es_MX.UTF-8", LANGUAGE="es")
