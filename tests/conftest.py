@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from nbclient import NotebookClient
 
 from kiosko.cli import main
 from support import fixture_cells, python
@@ -16,8 +17,14 @@ def pytest_itemcollected(item):
 
 
 def pytest_collection_modifyitems(items):
-    """Start with the slow tests, so that no worker is left running one alone at the end."""
-    items.sort(key=lambda item: item.get_closest_marker("thorough") is None)
+    """Start with Spark's tests, which share a worker, and the other slow ones, so that no worker ends up alone."""
+    items.sort(key=lambda item: (item.path.parent.name != "spark", item.get_closest_marker("thorough") is None))
+
+
+@pytest.fixture(autouse=True)
+def kernels_end_at_once(monkeypatch):
+    """Kill a kernel once its notebook has run, as nbval does. An orderly exit takes most of a second."""
+    monkeypatch.setattr(NotebookClient, "shutdown_kernel", "immediate")
 
 
 @pytest.fixture
@@ -53,7 +60,8 @@ def browser():
     with playwright.sync_playwright() as driver:
         # No name resolves: whatever a page needs from the network fails, on any machine.
         offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-        yield driver.chromium.launch(executable_path=chromium, args=offline)
+        # A page lives for seconds, so optimising its JavaScript costs more time than it saves.
+        yield driver.chromium.launch(executable_path=chromium, args=[*offline, "--js-flags=--no-maglev --no-turbofan"])
 
 
 @pytest.fixture
