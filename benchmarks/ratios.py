@@ -1,5 +1,6 @@
 """Time the two sides of a ratio in one run, and print it against its target."""
 
+import gc
 import statistics
 import subprocess
 import sys
@@ -21,8 +22,13 @@ def medians(repeat: int, *actions: Callable[[], object]) -> list[float]:
     """Run the actions in turn, `repeat` times after one round to warm up, and return each one's median seconds."""
     rounds = []
     for _ in range(repeat + 1):
-        rounds.append([kiosko.timing(action, repeat=1).seconds for action in actions])
+        rounds.append([_seconds(action) for action in actions])
     return [statistics.median(column) for column in zip(*rounds[1:], strict=True)]
+
+
+def _seconds(action: Callable[[], object]) -> float:
+    gc.collect()  # Or a full collection, as long as a short action, falls on the same side in every round.
+    return kiosko.timing(action, repeat=1).seconds
 
 
 def report(
