@@ -51,6 +51,18 @@ window.fetch = async (request, options) => {
     return plainFetch(request, options);
 };
 """
+# A laptop on which the first save's answer takes two seconds, though the file is already written.
+SLOW_SAVE = """
+const plainFetch = fetch;
+window.fetch = async (request, options) => {
+    const response = await plainFetch(request, options);
+    if (request.method === 'PUT' && request.url.includes('/api/contents/') && !window.written) {
+        window.written = true;
+        await new Promise(resume => setTimeout(resume, 2000));
+    }
+    return response;
+};
+"""
 
 
 @pytest.fixture(scope="module")
@@ -217,6 +229,7 @@ def on_disk(server, lesson=3):
 
 
 def test_one_key_undoes_any_edit_and_only_an_edit_that_is_kept_reaches_the_next_talk(instructor, page):
+    page.add_init_script(SLOW_SAVE)
     present_lesson_3(page, instructor)
     cell, (undo,) = page.locator(f"{SLIDE} .jp-CodeCell"), recovery("Cambiaste una celda")
     shipped = next(each.source for each in on_disk(instructor) if "revenue = round" in each.source)
@@ -224,7 +237,10 @@ def test_one_key_undoes_any_edit_and_only_an_edit_that_is_kept_reaches_the_next_
         expect(run_live(page, edit)).to_contain_text(shown)
         expect(status(page)).to_contain_text("Ctrl+Z")
         shoot(page, "edited")
+        page.wait_for_function("window.written")
         page.keyboard.press("Control+s")
+        page.wait_for_timeout(500)
+        assert page.locator(".jp-Dialog").all_inner_texts() == []
         page.keyboard.press(undo)
         expect(cell).to_contain_text("'S01'\" -> 16 filas, revenue=38.3")
     go_to(page, 6)
