@@ -24,6 +24,7 @@ PARTS = {
     "explain": tools.explain,
     "compare": tools.compare,
     "suggest": searching.suggest,
+    "searches": searching.searches,
     "loads": tools.loads,
     "diagnose": tools.diagnose,
     "sql": tools.sql,

@@ -103,3 +103,34 @@ def warehouse(catalog):
     }
     main = make(catalog, [lineitem], ("l_shipdate", "year"), ("l_shipmode", "identity"), name="lineitem")
     return [main, *(make(catalog, [pa.table(columns)], name=name) for name, columns in others.items())]
+
+
+# Statements on a table of four numbers, a struct and a list of structs, and the columns that each needs.
+NEEDS = {
+    "SELECT * FROM t": "a B c d s l",
+    "SELECT a + 1 FROM t WHERE b > 0 ORDER BY c": "a B c",
+    "SELECT count(*) FROM t WHERE a > 0": "a",
+    "SELECT a, sum(b) FROM t GROUP BY 1 HAVING max(c) > 0": "a B c",
+    "WITH w AS (SELECT * FROM t), unused AS (SELECT d FROM t) SELECT a FROM w WHERE c > 0": "a c",
+    "SELECT p FROM (SELECT a + b AS p, c * 2 AS q FROM t)": "a B",
+    "SELECT p FROM (SELECT a AS p, c * 2 AS q FROM t ORDER BY q LIMIT 5)": "a c",
+    "SELECT a FROM (SELECT DISTINCT a, b FROM t)": "a B",
+    "SELECT a FROM (SELECT a, sum(c) AS n FROM t GROUP BY a, b)": "a B",
+    "SELECT a FROM (SELECT a, rank() OVER (PARTITION BY b ORDER BY c) AS r, d FROM t) WHERE r = 1": "a B c",
+    "SELECT t.a FROM t JOIN u ON t.b = u.k": "a B",
+    "SELECT u.* FROM u JOIN (SELECT * FROM t) v ON v.c = u.k": "c",
+    "SELECT u.k FROM (u JOIN (SELECT * FROM t WHERE d > 0) v ON v.c = u.k)": "c d",
+    "SELECT k FROM u WHERE EXISTS (SELECT * FROM t WHERE t.a = u.k)": "a",
+    "SELECT k FROM u WHERE k IN (SELECT b FROM t WHERE c > 0)": "B c",
+    "SELECT u.k FROM u JOIN u v ON u.k = v.k + (SELECT sum(d) FROM t)": "d",
+    "SELECT (SELECT sum(a) FROM t) FROM u": "a",
+    "SELECT p FROM (SELECT k AS p, k AS q FROM u UNION ALL SELECT a, b FROM t)": "a",
+    "SELECT p FROM (SELECT k AS p, k AS q FROM u UNION SELECT a, b FROM t)": "a B",
+    "SELECT p FROM (SELECT a AS p, b AS q FROM t EXCEPT ALL SELECT k, k FROM u)": "a B",
+    "SELECT s.x FROM t": "s.x",
+    "SELECT v.s.y FROM (SELECT * FROM t) v WHERE a > 0": "s.y a",
+    "SELECT e.x + e.y FROM t LATERAL VIEW explode(l) v AS e": "l",
+    "SELECT a FROM (SELECT a, explode(l) FROM t)": "a l",
+    "SELECT hash(*) FROM t": "a B c d s l",
+    "SELECT hash(*) FROM (SELECT a, b FROM t)": "a B",
+}

@@ -22,6 +22,7 @@ LAUNCHER = [ROOT / "run.py"] if Path(sys.prefix) == ROOT / ".venv" else ["-m", "
 ADDRESS = r"http://\S+token=(\w+)"
 ENGLISH = COURSE / "en"
 S01 = "store_id == 'S01'"
+AUGUST = "order_ts >= '2026-08-01T00:00:00+00:00' and order_ts < '2026-09-01T00:00:00+00:00'"
 AUGUST_4 = "order_ts >= '2026-08-04T00:00:00+00:00' and order_ts < '2026-08-05T00:00:00+00:00'"
 FLIGHT_QUERIES = {
     "day": "departure >= '2013-02-04T00:00:00+00:00' and departure < '2013-02-05T00:00:00+00:00'",

@@ -29,9 +29,9 @@ def start(jar, folder):
         "spark.sql.catalog.lake.cache-enabled": "false",
         # The tools do not model the scan with which a DELETE, an UPDATE or a MERGE narrows its own while it runs.
         "spark.sql.optimizer.runtime.rowLevelOperationGroupFilter.enabled": "false",
-        # With the default buffers, each seek counts as 64 kB of input.
-        "spark.buffer.size": "4096",
-        "spark.hadoop.io.file.buffer.size": "4096",
+        # With the default buffers, each seek counts as more input than a scale model's chunk has.
+        "spark.buffer.size": "256",
+        "spark.hadoop.io.file.buffer.size": "256",
         # The rest only saves time: on tables this small, compiling costs more than it gains.
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
         "spark.sql.codegen.wholeStage": "false",

@@ -62,6 +62,8 @@ class Spark:
 
     def input_bytes(self, query):
         """The bytes that Spark reads from data files to run the query."""
+        for checksums in self._folder.rglob(".*.parquet.crc"):  # Only a local disk has these, and they would count.
+            checksums.unlink()
         return self._ask("input_bytes", *statements(query))
 
     def streamed(self, name):

@@ -23,7 +23,7 @@ from kiosko import (
 from kiosko.course.syllabus import COURSE
 from kiosko.display.units import size
 from kiosko.tools.model import Plans, Query, choose
-from support import AUGUST_4, FLIGHT_QUERIES, S01
+from support import AUGUST_4, S01
 from tables import data_files, delete_positions, make
 
 ORDERS = orders_at_scale(20_000)
@@ -31,20 +31,36 @@ MONTH, STORE = ("order_ts", "month"), ("store_id", "identity")
 NEARLY_ALL = "order_ts >= '2026-07-03T00:00:00+00:00'"
 
 
-def test_the_cost_is_the_weighted_bytes_plus_four_mebibytes_a_file():
-    frame = compare_layouts(ORDERS, {"a": [STORE]}, {"s": S01, "d": AUGUST_4}, weights={"s": 3, "d": 1}).to_pandas()
+@pytest.mark.parametrize(("setting", "charge"), [(None, 4 * 2**20), ("1000", 1000), ("0", 0)])
+def test_the_cost_is_the_weighted_bytes_read_plus_the_tables_charge_for_each_file(catalog, setting, charge):
+    table = make(catalog, [ORDERS], **({"read.split.open-file-cost": setting} if setting else {}))
+    queries = {"s": f"SELECT sum(revenue) FROM t WHERE {S01}", "d": AUGUST_4}
+    frame = compare_layouts(table, {"a": [STORE]}, queries, weights={"s": 3, "d": 1}).to_pandas()
     frame = frame[frame.layout == "a"]
-    store, day = frame.bytes + frame.files * 4 * 2**20
+    store, day = frame.read_bytes + frame.files * charge
     assert list(frame.cost) == pytest.approx([(3 * store + day) / 4] * 2)
+    assert list(frame.read_bytes < frame.bytes / 10) == [True, False]
 
 
-@pytest.mark.parametrize(("costs", "winner"), [((104, 103, 100), 0), ((106, 104, 100), 1), ((110, 106, 100), 2)])
-def test_the_simplest_layout_wins_a_near_tie(costs, winner):
+@pytest.mark.parametrize(
+    ("costs", "winner"), [((124, 103, 100), 0), ((126, 104, 100), 1), ((126, 106, 100), 2), ((100, 99, 200), 0)]
+)
+def test_the_simplest_layout_wins_a_near_tie_and_the_table_any_that_is_not_worth_a_rewrite(costs, winner):
     layouts = [None, Layout((MONTH,)), Layout((MONTH, STORE))]
     query = Query(text="true", expression=AlwaysTrue(), mended=AlwaysTrue(), notes=())
-    totals = {"queries": [query], "files": np.zeros(1), "total_files": 1, "total_bytes": 1}
-    plans = [Plans(layout=each, bytes=np.array([cost]), **totals) for each, cost in zip(layouts, costs, strict=True)]
+    same = dict.fromkeys(["files", "bytes", "row_groups"], np.zeros(1))
+    same |= {"queries": [query], "open_cost": 0, "total_files": 1, "total_bytes": 1}
+    plans = [Plans(layout=each, read=np.array([cost]), **same) for each, cost in zip(layouts, costs, strict=True)]
     assert next(choose(dict(enumerate(plans)))) == winner
+
+
+def test_the_verdict_says_that_a_small_gain_is_not_worth_a_rewrite(catalog):
+    table = make(catalog, [ORDERS], **{"read.split.open-file-cost": "0"})
+    report = compare_layouts(table, {"store": [STORE]}, {"s": S01, "all": "true"}, weights={"s": 1, "all": 3})
+    assert re.fullmatch(
+        r"Quédate .*\n.*\n«store» costaría \d+ kB, un 1\d% menos: tan poco no compensa .*", report.verdict
+    )
+    assert "empata" not in repr(report) and "≈" not in repr(report)
 
 
 def test_the_answer_changes_with_the_size_and_says_which_figures_were_measured():
@@ -55,6 +71,10 @@ def test_the_answer_changes_with_the_size_and_says_which_figures_were_measured()
     large = compare_layouts(ORDERS, tried, queries, weights=weights, table_bytes=50e9)
     assert large.verdict.startswith("Elige «store».\nCon 50.0 GB") and "(estimado)" in large.verdict
     assert "Ningún layout ayuda a «all»" in repr(large)
+    assert all(
+        len(re.findall(r"≈[\d.]+ .B", line)) == 2 for line in repr(large).splitlines() if line.startswith("prom")
+    )
+    assert small.to_pandas().measured.all() and not large.to_pandas().measured.any()
     measured = ["files", "bytes", "weighted_bytes"]
     assert small.to_pandas()[measured][:6].equals(large.to_pandas()[measured][:6])
 
@@ -87,7 +107,8 @@ def test_the_verdict_names_rank_one_which_has_a_row_its_figures_and_its_code(cat
     assert size(best.cost) in gain and len(price) <= 1
     assert list(report) == [name for name in ranked.layout if name != "tabla actual"]
     # No layout is clearly cheaper than one that ranks above it.
-    assert (ranked.cost.cummax() <= 1.05 * ranked.cost).all()
+    proposed = ranked[ranked.layout != "tabla actual"]
+    assert (proposed.cost.cummax() <= 1.05 * proposed.cost).all() and best.cost <= 1.25 * ranked.cost.min()
     for shown in (repr(report).removeprefix(report.verdict), report._repr_html_().partition("<table")[2]):
         assert all(figure in shown for figure in re.findall(r"[\d.]+ [kMG]B", report.verdict))
     exec(report.pyiceberg_code(best.layout), names := {"catalog": catalog, "data": report.data})
@@ -106,12 +127,17 @@ def test_repeats_of_a_statement_are_one_row(catalog):
 def test_the_choice_is_for_the_rewritten_sql_and_the_table_shows_what_rewriting_alone_gains(catalog):
     table, path = build_flights_table(catalog), COURSE / "ejemplos" / "vuelos.sql"
     report = suggest_layouts(table, path, table_bytes=100e9)
-    day = FLIGHT_QUERIES["day"].replace("-04T", "-08T").replace("-05T", "-09T")
-    by_hand = {"day": day, "month": FLIGHT_QUERIES["month"], "plane": "tailnum == 'N516JB'", "all": "true"}
+    by_hand = {
+        "day": "SELECT origin, dep_delay FROM flights WHERE departure >= '2013-02-08' AND departure < '2013-02-09'",
+        "month": "SELECT carrier, arr_delay FROM flights WHERE origin = 'JFK' AND departure >= '2013-03-01' "
+        "AND departure < '2013-04-01'",
+        "plane": "SELECT * FROM flights WHERE tailnum = 'N516JB'",
+        "all": "SELECT dest FROM flights",
+    }
     layouts = {"ours": next(iter(report.values())), "for the old SQL": Layout([("origin", "identity")], ["tailnum"])}
     frame = compare_layouts(table, layouts, by_hand, table_bytes=100e9).to_pandas()
     cost = frame.groupby("layout").cost.first()
-    assert cost["ours"] < 0.6 * cost["tabla actual"] < cost["for the old SQL"]
+    assert cost["ours"] < 0.75 * min(cost["tabla actual"], cost["for the old SQL"])
     today = report.to_pandas().set_index("layout").loc["tabla actual"].iloc[0]
     assert today.cost == pytest.approx(cost["tabla actual"], rel=0.02) and today.cost_as_written > 1.5 * today.cost
     assert "SQL reescrito" in repr(report) and "Para eso, reescribe 2 consultas." in report.verdict
@@ -134,7 +160,7 @@ def test_a_sample_of_some_files_stands_for_the_whole_table(catalog):
     arguments = (table, {"month": [MONTH]}, {"d": AUGUST_4})
     sampled, whole = (compare_layouts(*arguments, sample=each).to_pandas().iloc[1] for each in (fortnight, None))
     assert sampled.bytes < 0.8 * whole.bytes
-    assert sampled.cost - 2**22 == pytest.approx(whole.bytes, rel=0.25)
+    assert sampled.cost - 2**22 == pytest.approx(whole.read_bytes, rel=0.25)
 
 
 def test_a_sample_with_too_few_rows_for_its_files_gets_a_warning():

@@ -95,6 +95,7 @@ def _entry_data(report: Report, entry: Entry) -> dict[str, Any]:
     layout = plans.layout or report.source.layout
     files = mean_by_kind(plans.queries, plans.files)
     stored = mean_by_kind(plans.queries, plans.bytes)
+    read = mean_by_kind(plans.queries, plans.read)
     return {
         "name": entry.name,
         "is_current": plans.layout is None,
@@ -106,7 +107,14 @@ def _entry_data(report: Report, entry: Entry) -> dict[str, Any]:
         "cost": plans.cost,
         "cost_as_written": entry.as_written.cost,
         "queries": [
-            {"name": kind, "share": share, "files": files[kind], "bytes": stored[kind], "cost": plans.costs[kind]}
+            {
+                "name": kind,
+                "share": share,
+                "files": files[kind],
+                "bytes": stored[kind],
+                "read_bytes": read[kind],
+                "cost": plans.costs[kind],
+            }
             for kind, share in report.workload.shares.items()
         ],
     }

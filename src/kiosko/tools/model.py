@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import median
@@ -18,16 +18,16 @@ from kiosko.tools.expressions import predicates
 from kiosko.tools.pushdown_reasons import SqlCondition
 
 Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 Field = tuple[str, Transform[Any, Any]]
 # Partition fields as a user gives them, with each transform as an object or as text.
 Fields = Sequence[tuple[str, Transform[Any, Any] | str]]
-_Amount = TypeVar("_Amount", float, Floats)
 _Key = TypeVar("_Key")
 
-# The charge for opening a file, in bytes. The figure is Iceberg's default `read.split.open-file-cost`.
-OPEN_COST = 4 * 2**20
 # Two costs that differ by less than this share are a tie.
 NEAR_TIE = 0.05
+# A rewrite must save this share of the cost. A smaller gain is within the error of the estimate.
+WORTH_A_REWRITE = 0.2
 # No layout can do much for a query that keeps this share of the rows.
 MOST_ROWS = 0.8
 _SKEW_TIMES_THE_MEDIAN = 5
@@ -105,6 +105,10 @@ class Query:
     shape: str | None = None
     # What is not understood of it, if anything. Its plan may then be larger than the engine's.
     doubt: str = ""
+    # The columns and struct fields that it uses. None stands for all, as in a row filter.
+    needs: frozenset[str] | None = None
+    # Those of them that it uses only in conditions that reach Iceberg, or that have a rewrite which does.
+    only_tested: frozenset[str] = frozenset()
 
     @property
     def is_statement(self) -> bool:
@@ -116,14 +120,14 @@ class Query:
         return [condition for condition in self.conditions if condition.rewrite]
 
     @property
+    def only_filtered(self) -> frozenset[str]:
+        """Return the columns that the engine need not read, if Iceberg can apply their conditions exactly."""
+        return self.only_tested if self.expression is self.mended or not self.rewrites else frozenset()
+
+    @property
     def columns(self) -> set[str]:
         """Return the columns that the filter uses."""
         return {predicate.term.name for predicate in predicates(self.expression)}
-
-
-def read_cost(files: _Amount, stored: _Amount) -> _Amount:
-    """Return the cost of reading this many files, of this total size."""
-    return stored + files * OPEN_COST
 
 
 def mean_by_kind(queries: Sequence[Query], values: Floats) -> dict[str, float]:
@@ -141,29 +145,34 @@ def mean_by_kind(queries: Sequence[Query], values: Floats) -> dict[str, float]:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Plans:
-    """The files and bytes that each query plans under one layout, at one size."""
+    """What each query plans and reads under one layout, at one size."""
 
     # None stands for the user's table as it is.
     layout: Layout | None
     queries: Sequence[Query]
     files: Floats
     bytes: Floats
+    # The bytes that Spark reads of those, and the row groups that min and max leave it.
+    read: Floats
+    row_groups: Floats
+    # What each planned file adds to the cost.
+    open_cost: float
     total_files: int
     total_bytes: float
-    # True if the figures come from real files, and not from a simulation.
+    # True if the figures come from all the real files, and not from some of them or from a simulation.
     measured: bool = False
-    # True if the simulation had too few rows for each file to know their min and max.
+    # True if the simulation had too few rows for each row group to know their min and max.
     undersampled: bool = False
 
     @cached_property
     def cost(self) -> float:
         """Return the weighted mean cost of a query."""
-        return float(read_cost(self.files, self.bytes) @ [query.weight for query in self.queries])
+        return float((self.read + self.files * self.open_cost) @ [query.weight for query in self.queries])
 
     @cached_property
     def costs(self) -> dict[str, float]:
         """Return the cost of each kind of query."""
-        return mean_by_kind(self.queries, read_cost(self.files, self.bytes))
+        return mean_by_kind(self.queries, self.read + self.files * self.open_cost)
 
     @property
     def complexity(self) -> tuple[int, ...]:
@@ -173,21 +182,21 @@ class Plans:
         return len(self.layout.fields), len(self.layout.order), len(self.layout.bloom_columns)
 
 
-# Plans queries against one set of files, real or simulated.
-Pricer = Callable[[Sequence[Query]], Plans]
-
-
 def clearly_less(cost: float, than: float) -> bool:
     """True if the first cost is lower by more than a tie."""
     return cost * (1 + NEAR_TIE) < than
 
 
 def choose(candidates: Mapping[_Key, Plans]) -> Iterator[_Key]:
-    """Yield the candidates, best first. Of those that tie for the lowest cost, the simplest is the best."""
+    """Yield the candidates, best first. Of those that tie for the lowest cost, the simplest is the best.
+
+    The user's table ties with any layout that is not worth a rewrite.
+    """
     left = dict(candidates)
     while left:
         lowest = min(plans.cost for plans in left.values())
         tied = [key for key, plans in left.items() if not clearly_less(lowest, plans.cost)]
+        tied += [key for key, plans in left.items() if not plans.layout and lowest > plans.cost * (1 - WORTH_A_REWRITE)]
         best = min(tied, key=lambda key: (left[key].complexity, left[key].cost, left[key].total_files))
         yield best
         del left[best]

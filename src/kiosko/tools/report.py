@@ -1,6 +1,6 @@
 """The one result of `compare_layouts` and `suggest_layouts`: a verdict over a table of each query's cost."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -17,7 +17,8 @@ from kiosko.i18n import joined, tr, trn
 from kiosko.tools.codegen.python_code import creation_code, migration_code
 from kiosko.tools.codegen.spark_sql import creation_sql, migration_sql
 from kiosko.tools.iceberg.specs import layout_name
-from kiosko.tools.model import MOST_ROWS, NO_LAYOUT, Layout, Plans, Pricer, SortKey, choose, clearly_less, mean_by_kind
+from kiosko.tools.model import MOST_ROWS, NO_LAYOUT, Floats, Layout, Plans, SortKey, choose, clearly_less, mean_by_kind
+from kiosko.tools.pricing.pruning import Filters, Pricer
 from kiosko.tools.pricing.source import Source
 from kiosko.tools.workload import Workload
 
@@ -35,24 +36,23 @@ class Entry:
     as_written: Plans
     # True if the rows are in the files that their loads leave. Such an entry informs, and does not compete.
     as_loaded: bool = False
-    # Columns that the tool adds to `to_pandas`, or gives other values.
+    # The plans of the files that were really written, if there are any, and the columns that the tool adds for pandas.
+    at_hand: Plans | None = None
     columns: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def priced(cls, name: str, pricer: Pricer, workload: Workload, *, as_loaded: bool = False) -> "Entry":
-        plans = pricer(workload.rewritten)
-        as_written = pricer(workload.queries) if workload.to_rewrite else plans
-        return cls(name=name, plans=plans, as_written=as_written, as_loaded=as_loaded)
+    def priced(cls, name: str, pricer: Pricer, filters: Sequence[Filters], *, as_loaded: bool = False) -> "Entry":
+        """Price the rewritten queries, which come first, and those as written, which come last."""
+        plans = list(map(pricer, filters))
+        return cls(name=name, plans=plans[0], as_written=plans[-1], as_loaded=as_loaded)
 
 
-def plan_columns(plans: Plans) -> dict[str, Any]:
-    """Return the columns of `to_pandas` that hold some plans, with a value for each kind of query."""
-    return {
-        "files": list(map(round, mean_by_kind(plans.queries, plans.files).values())),
-        "total_files": plans.total_files,
-        "bytes": list(map(round, mean_by_kind(plans.queries, plans.bytes).values())),
-        "total_bytes": round(plans.total_bytes),
-    }
+def by_kind(plans: Plans, figures: Floats) -> list[int]:
+    return list(map(round, mean_by_kind(plans.queries, figures).values()))
+
+
+def _marked(plans: Plans, figure: str) -> str:
+    return figure if plans.measured else f"≈{figure}"
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -67,6 +67,8 @@ class Report(Mapping[str, Layout]):
     selectivity: Mapping[str, float]
     # What the tool has to say about its own work.
     remarks: list[str]
+    # The real table's size on disk, if the rows only stand for it.
+    scaled_to: float | None = None
 
     @cached_property
     def ranking(self) -> list[Entry]:
@@ -120,10 +122,14 @@ class Report(Mapping[str, Layout]):
             columns: dict[str, Any] = {"layout": entry.name}
             if has_loads:
                 columns["state"] = "loaded" if entry.as_loaded or entry.plans.layout is None else "compacted"
-            columns |= {"query": list(self.workload.kinds), **plan_columns(entry.plans), **entry.columns}
+            plans = entry.at_hand or entry.plans
+            columns |= {"query": list(self.workload.kinds), "files": by_kind(plans, plans.files)}
+            columns |= {"total_files": plans.total_files, "bytes": by_kind(plans, plans.bytes)}
+            columns |= {"total_bytes": round(plans.total_bytes), **entry.columns}
             columns |= {"cost": entry.plans.cost, "rank": ranks[entry.name]}
             if self.workload.to_rewrite:
                 columns["cost_as_written"] = entry.as_written.cost
+            columns |= {"read_bytes": by_kind(plans, plans.read), "measured": entry.plans.measured}
             frames.append(pd.DataFrame(columns))
         return pd.concat(frames, ignore_index=True)
 
@@ -167,8 +173,10 @@ class Report(Mapping[str, Layout]):
                         rewrite=each.rewrite,
                     )
                 )
-        cheapest = min(self.ranking, key=lambda entry: entry.plans.cost)
-        if size(cheapest.plans.cost) != size(best.plans.cost):
+        cheapest = self._cheapest
+        if size(cheapest.plans.cost) != size(best.plans.cost) and not clearly_less(
+            cheapest.plans.cost, best.plans.cost
+        ):
             notes.append(tr("«{layout}» casi empata, y en un empate gana lo más sencillo.", layout=cheapest.name))
         if broad := [kind for kind, share in self.selectivity.items() if share >= MOST_ROWS]:
             notes.append(
@@ -187,7 +195,11 @@ class Report(Mapping[str, Layout]):
     @property
     def table_bytes(self) -> float:
         """Return the size on disk at which every cost is given."""
-        return (self.reference or self.ranking[0]).plans.total_bytes
+        return self.scaled_to or (self.reference or self.ranking[0]).plans.total_bytes
+
+    @property
+    def _cheapest(self) -> Entry:
+        return min(self.ranking, key=lambda entry: entry.plans.cost)
 
     def _verdict_lines(self) -> list[str]:
         return [line for line in (self._choice(), self._gain(), self._price()) if line]
@@ -235,6 +247,15 @@ class Report(Mapping[str, Layout]):
     def _price(self) -> str:
         """Say who pays for a change. With no change to pay for, say what the next best would cost."""
         best, *others = self.ranking
+        cheapest = self._cheapest.plans
+        if clearly_less(cheapest.cost, best.plans.cost):
+            return tr(
+                "«{layout}» costaría {cost}, un {gain} menos: tan poco no compensa reescribir {size}.",
+                layout=self._cheapest.name,
+                cost=_marked(cheapest, size(cheapest.cost)),
+                gain=f"{1 - cheapest.cost / best.plans.cost:.0%}",
+                size=size(self.table_bytes),
+            )
         if self.reference is None or self.reference is best:
             different = [entry for entry in others if entry.plans.layout != self.source.layout]
             if not different:
@@ -242,7 +263,7 @@ class Report(Mapping[str, Layout]):
             return tr(
                 "La mejor alternativa, «{layout}», costaría {cost}.",
                 layout=different[0].name,
-                cost=size(different[0].plans.cost),
+                cost=_marked(different[0].plans, size(different[0].plans.cost)),
             )
         if len(self._payers) > 1:
             who = tr("Lo pagan las consultas con ▲, sobre todo «{query}».", query=self._payers[0])
@@ -281,7 +302,7 @@ class Report(Mapping[str, Layout]):
         rows = []
         for kind in shares:
             if kind in shown:
-                cells = [size(plans.costs[kind]) for _, _, plans in columns]
+                cells = [_marked(plans, size(plans.costs[kind])) for _, _, plans in columns]
                 for position, (_, _, plans) in enumerate(columns):
                     if plans is best.plans and kind in self._payers:
                         cells[position] = f"▲ {cells[position]}"
@@ -289,16 +310,22 @@ class Report(Mapping[str, Layout]):
         if hidden := shares.keys() - shown:
             share = f"{sum(shares[kind] for kind in hidden):.0%}"
             rows.append([tr("otras {n}", n=count(len(hidden))), share, *["…"] * len(columns)])
-        totals = [[tr("promedio"), "", *(size(plans.cost) for _, _, plans in columns)]]
-        if loaded := {entry.name: size(entry.plans.cost) for entry in self.entries if entry.as_loaded}:
+        totals = [[tr("promedio"), "", *(_marked(plans, size(plans.cost)) for _, _, plans in columns)]]
+        if loaded := {each.name: _marked(each.plans, size(each.plans.cost)) for each in self.entries if each.as_loaded}:
             totals.append([tr("sin compactar"), "", *(loaded.get(entry.name, "") for _, entry, _ in columns)])
-        totals.append([tr("archivos en total"), "", *(count(plans.total_files) for _, _, plans in columns)])
+        files = [_marked(plans, count(plans.total_files)) for _, _, plans in columns]
+        totals.append([tr("archivos en total"), "", *files])
+        caption = tr(
+            "El costo son los bytes que lee Spark, más {size} por archivo del plan.", size=size(best.plans.open_cost)
+        )
+        if not all(entry.plans.measured for entry in self.entries):
+            caption = joined(caption, tr("≈ es una estimación."))
         headings = [f"★\N{NO-BREAK SPACE}{name}" if plans is best.plans else name for name, _, plans in columns]
         return Sheet(
             [tr("costo con {size}", size=size(self.table_bytes)), tr("peso"), *headings],
             rows,
             totals,
-            caption=tr("El costo son los bytes del plan, más 4 MiB por archivo."),
+            caption=caption,
             marked=2 + next(position for position, (_, _, plans) in enumerate(columns) if plans is best.plans),
         )
 

@@ -13,11 +13,10 @@ from pyiceberg.table import StaticTable
 
 from kiosko import KioskoError, Layout, by_month, compare_layouts, orders_at_scale
 from kiosko.tools.iceberg import memory
-from support import AUGUST_4, S01, planned
+from support import AUGUST, AUGUST_4, S01, planned
 from tables import data_files, delete_equal, delete_positions, make
 
 ORDERS = orders_at_scale(6000)
-AUGUST = "order_ts >= '2026-08-01T00:00:00+00:00' and order_ts < '2026-09-01T00:00:00+00:00'"
 MONTH, STORE = ("order_ts", "month"), ("store_id", "identity")
 FIELDS = {"n": ["truncate[40]", "bucket[3]"], "s": ["identity", "bucket[2]"], "t": ["day", "month"]}
 
@@ -70,9 +69,10 @@ def test_the_layout_that_wins_one_append_can_lose_when_loaded_daily():
     assert frame.weighted_bytes[0] == pytest.approx((3 * month + day) / 4) and "sin compactar" in repr(result)
 
 
-def test_an_old_call_has_its_old_columns_and_then_the_cost_and_the_rank():
+def test_an_old_call_has_its_old_columns_and_then_the_new_ones():
     assert " ".join(compare_layouts(ORDERS, {"a": [STORE]}, {"q": S01}).to_pandas()) == (
         "layout query files total_files bytes total_bytes rows same_rows smallest_file largest_file cost rank"
+        " read_bytes measured"
     )
 
 
@@ -105,8 +105,11 @@ def test_a_sampled_baseline_is_the_table_without_the_other_files(catalog):
 
 def test_a_table_too_large_is_refused_before_any_read_unless_sampled(catalog, monkeypatch):
     table = make(catalog, by_month(ORDERS))
-    for path in planned(table) - planned(table, AUGUST):
-        Path(path).unlink()
+    for path in map(Path, planned(table) - planned(table, AUGUST)):  # Only its footer is left to read.
+        start = pq.read_metadata(path).row_group(0).column(0).data_page_offset
+        path.write_bytes((whole := path.read_bytes())[:start] + bytes(100) + whole[start + 100 :])
+    with pytest.raises(OSError):
+        table.scan().to_arrow()
     monkeypatch.setattr(memory, "MAX_BYTES", 250_000)
     with pytest.raises(KioskoError, match=r"6000 filas.*250 kB.*`sample`"):
         compare_layouts(table, {"a": []}, {"q": S01})

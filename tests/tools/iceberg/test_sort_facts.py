@@ -11,10 +11,9 @@ from pyiceberg.table import TableProperties
 from pyiceberg.transforms import IdentityTransform
 
 from kiosko import by_month, orders_at_scale
-from support import planned
+from support import AUGUST, planned
 from tables import data_files, make
 
-AUGUST = "order_ts >= '2026-08-01T00:00:00+00:00' and order_ts < '2026-09-01T00:00:00+00:00'"
 TARGET = "write.target-file-size-bytes"
 
 

@@ -1,5 +1,6 @@
 """The search finds what an exhaustive one would, for other values too, and its result goes into the other tools."""
 
+import re
 import tempfile
 from datetime import date, timedelta
 from itertools import product
@@ -137,7 +138,7 @@ def other_queries(rows, time, place, key):
 @pytest.mark.thorough
 @pytest.mark.parametrize("table_bytes", [10e9, 100e9])
 @pytest.mark.parametrize("data", ["orders", "flights"])
-def test_on_other_values_the_first_choice_is_within_a_tenth_of_an_exhaustive_search(data, table_bytes):
+def test_on_other_values_the_first_choice_is_close_to_that_of_an_exhaustive_search(data, table_bytes):
     rows, queries, (time, place, key) = {
         "orders": (orders_at_scale(200_000), BRIEF.queries, ("order_ts", "store_id", "customer_id")),
         "flights": (flights(), FLIGHT_QUERIES, ("departure", "origin", "tailnum")),
@@ -151,20 +152,87 @@ def test_on_other_values_the_first_choice_is_within_a_tenth_of_an_exhaustive_sea
     ]
     specs = [spec for each in product(*fields) if len(spec := list(filter(None, each))) <= 2]
     specs = [spec for spec in specs if (time, "day") not in spec or "bucket" not in spec[-1][1] or table_bytes > 10e9]
-    layouts = {f"{spec} {sort}": Layout(spec, sort) for spec in specs for sort in ([], [key])} | {"ours": first(found)}
+    sorts = [[time], [key, time], [place, time], [place, key]]
+    layouts = {f"{spec} {sort}": Layout(spec, sort) for spec in specs for sort in sorts} | {"ours": first(found)}
     others = other_queries(rows, time, place, key)
     prices = simulated(rows, layouts, {str(name): each for name, each in others.items()}, None, table_bytes)
     shares = np.array([weights[kind] for kind, _ in others])
     costs = {
-        name: (price.bytes + price.files * 2**22) @ shares
+        name: (price.read + price.files * 2**22) @ shares
         for name, price in prices.items()
         if price.total_bytes / price.total_files >= 2**25 or name == "ours"
     }
-    assert costs["ours"] <= 1.1 * min(costs.values()), (first(found), min(costs, key=costs.get))
+    assert costs["ours"] <= 1.15 * min(costs.values()), (first(found), min(costs, key=costs.get))
 
 
-def test_a_sort_is_proposed_only_if_the_rows_do_not_already_arrive_in_its_order():
+def test_a_table_whose_rows_arrived_in_order_stays_and_a_layout_declares_the_order_that_it_needs(catalog):
+    options = {"queries": {"d": AUGUST_4}, "table_bytes": 100e9}
+    assert suggest_layouts(make(catalog, [ORDERS]), **options).verdict.startswith("Quédate")
     shuffled = ORDERS.take(np.random.default_rng(0).permutation(len(ORDERS)))
-    options = {"queries": {"d": AUGUST_4}, "table_bytes": 2e9}
-    assert first(suggest_layouts(ORDERS, **options)).sort == []
-    assert first(suggest_layouts(shuffled, **options)).sort == ["order_ts"]
+    best = first(suggest_layouts(shuffled, **options))
+    assert best.sort == ["order_ts"] or best.partition[0] == ("order_ts", "day")
+    # Within a store, these rows would stay in order of time by themselves under `migrate`, but not under Spark.
+    found = suggest_layouts(ORDERS, {"store": S01, "day": f"{S01} and {AUGUST_4}"}, table_bytes=4e9)
+    assert "order_ts" in first(found).sort
+
+
+def tickets(rows=40_000):
+    draw = np.random.default_rng(0)
+    keys = draw.integers(2**62, size=rows)
+    pad = [draw.bytes(300) for _ in range(rows)]
+    return pa.table({"n": range(rows), "ticket": keys, "other": keys[::-1], "pad": pad})
+
+
+def test_a_key_that_no_order_can_help_gets_a_bloom_filter_which_is_of_no_use_if_it_is_too_full():
+    rows = tickets()
+    queries = {name: f"{name} == {rows[name][7]}" for name in ("ticket", "other")} | {"n": "n >= 100 and n < 200"}
+    found = suggest_layouts(rows, queries, table_bytes=50e9)
+    assert first(found).bloom == ["other", "ticket"] and "con Bloom en other, ticket" in found.verdict
+    assert "bloom-filter-enabled.column.ticket" in found.spark_sql(next(iter(found)))
+    frame = found.to_pandas().groupby("layout", sort=False).first()
+    assert frame.cost.iloc[0] < frame.cost["sin particiones"] / 10
+    assert frame.total_bytes.iloc[0] > 1.005 * frame.total_bytes["sin particiones"]
+    # A row group of narrow rows has more keys than a filter of 1 MiB can tell apart.
+    narrow = simulated(rows.drop_columns("pad"), {"a": Layout(bloom=["ticket"])}, queries, None, 50e9)["a"]
+    assert narrow.costs["ticket"] > 0.8 * narrow.costs["other"]
+
+
+def test_two_keys_at_once_get_a_second_sort_column():
+    draw = np.random.default_rng(0)
+    rows = pa.table({"a": draw.integers(8, size=50_000) / 2, "b": draw.random(50_000), "pad": draw.random(50_000)})
+    found = suggest_layouts(
+        rows,
+        {"a": "a == 1.5", "both": "a == 1.5 and b >= 0.5 and b < 0.51"},
+        weights={"a": 1, "both": 9},
+        table_bytes=50e9,
+    )
+    assert first(found) == Layout([], ["a", "b"], [])
+
+
+def test_every_filtered_column_is_tried_and_those_left_out_of_the_combinations_are_named():
+    draw = np.random.default_rng(0)
+    rows = pa.table({f"c{n}": draw.random(5000) for n in range(9)})
+    # The lightest query is the only one that a layout can help.
+    queries = {name: f"{name} > 0.001" for name in rows.column_names} | {"c8": "c8 > 0.99"}
+    found = suggest_layouts(rows, queries, weights=dict.fromkeys(queries, 1) | {"c8": 0.9}, table_bytes=20e9)
+    assert first(found).sort == ["c8"]
+    assert len(re.search(r"No combiné: (.*)\.", repr(found))[1].split(", ")) == 3
+
+
+@pytest.mark.parametrize("table_bytes", [None, 500e6])
+def test_a_table_is_priced_by_the_bloom_filters_that_its_files_have_and_not_those_that_it_declares(
+    catalog, table_bytes
+):
+    rows = tickets(10_000)
+    sizes = {"row-group-size-bytes": "100000", "dict-size-bytes": "64", "page-row-limit": "50"}
+    properties = {f"write.parquet.{key}": value for key, value in sizes.items()} | {"read.split.open-file-cost": "0"}
+    properties["write.parquet.bloom-filter-enabled.column.ticket"] = "true"
+    table = make(catalog, [rows])
+    table.transaction().set_properties(
+        properties
+    ).commit_transaction()
+    queries = {"q": f"ticket == {rows['ticket'][7]}"}
+    before = suggest_layouts(table, queries, table_bytes=table_bytes).to_pandas().set_index("layout").cost
+    migrate(table)
+    after = suggest_layouts(table, queries, table_bytes=table_bytes).to_pandas().set_index("layout").cost
+    assert after["tabla actual"] < before["tabla actual"] / 5

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from itertools import product
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyiceberg.schema import Schema
@@ -19,12 +21,13 @@ from kiosko.tools.iceberg.layouts import LAYOUT_EXAMPLE, layout_for, valid_field
 from kiosko.tools.iceberg.local_catalogs import scratch_catalog
 from kiosko.tools.iceberg.specs import layout_name
 from kiosko.tools.iceberg.write_settings import WriteSettings
-from kiosko.tools.model import Fields, Layout, Plans, Pricer, choose, mean_by_kind
+from kiosko.tools.model import Fields, Layout, Plans, choose, mean_by_kind
 from kiosko.tools.pricing.measuring import Measurement, Trial, about, scanned
+from kiosko.tools.pricing.pruning import Filters, Pricer
 from kiosko.tools.pricing.real_files import RealFiles
 from kiosko.tools.pricing.simulation import RealTable, real_table, valid_table_bytes
 from kiosko.tools.pricing.source import Loads, Source, baseline_name, from_frame, from_table, load_numbers
-from kiosko.tools.report import Entry, Report, plan_columns
+from kiosko.tools.report import Entry, Report, by_kind
 from kiosko.tools.sql.session import Now, QueriedTable, sql_session
 from kiosko.tools.workload import Queries, Workload, read_workload
 
@@ -67,6 +70,7 @@ def compare_layouts(
     settings = source.settings(target)
     is_scaled = source.is_partial or table_bytes is not None
     unpartitioned = replace(source.layout, partition=[])
+    filters = source.filters(workload)
 
     @cache
     def real() -> RealTable:
@@ -80,29 +84,32 @@ def compare_layouts(
         entries = []
         for (name, as_loaded), each in found.items():
             pricer = _at_real_size(real(), each.files.layout, as_loaded) if is_scaled else each.files.plan
-            entries.append(Entry.priced(name, pricer, workload, as_loaded=as_loaded))
+            entry = Entry.priced(name, pricer, filters, as_loaded=as_loaded)
+            entries.append(replace(entry, at_hand=each.files.plan(filters[0])))
         return entries
 
-    measured = _measure_table(source, workload) | _measure(source, checked, workload, settings, loads)
+    measure = partial(_measure, source=source, workload=workload, filters=filters, settings=settings, loads=loads)
+    measured = _measure_table(source, workload) | measure(checked)
     entries = entries_of(measured)
     # No partitions is always among the choices. Unless the user asked for it, it is written only if it has a part in
     # the verdict: as the winner, or to show what rewriting the SQL gains.
     if unpartitioned not in checked.values():
         is_reference = bool(frame and workload.to_rewrite)
-        if is_reference or _wins(real().simulate(unpartitioned)(workload.rewritten), entries):
-            extra = _measure(source, {_free_name(unpartitioned, checked): unpartitioned}, workload, settings, loads)
+        if is_reference or _wins(real().arrange(unpartitioned).price(filters[0]), entries):
+            extra = measure({_free_name(unpartitioned, checked): unpartitioned})
             measured |= extra
             entries += entries_of(extra)
 
     first = next(iter(measured.values()))
     if is_scaled:
-        kept = mean_by_kind(workload.rewritten, real().filters(workload.rewritten).kept())
+        kept = mean_by_kind(workload.rewritten, filters[0].kept(real().sample))
     else:
-        kept = {kind: scan.found.rows / len(source.rows) for kind, scan in first.scans.items()}
-    columns = _measured_columns(measured, workload, has_weights=weights is not None)
+        kept = {kind: scan.rows / len(source.rows) for kind, scan in first.scans.items()}
+    columns = _measured_columns(measured, filters[0], has_weights=weights is not None)
     scaled_to = {"scaled_to": real().bytes} if is_scaled else {}
     return Report(
         entries=[replace(each, columns=own | scaled_to) for each, own in zip(entries, columns, strict=True)],
+        scaled_to=real().bytes if is_scaled else None,
         workload=workload,
         source=source,
         target_file_bytes=target,
@@ -123,7 +130,13 @@ def _measure_table(source: Source, workload: Workload) -> Measured:
 
 
 def _measure(
-    source: Source, layouts: Mapping[str, Layout], workload: Workload, settings: WriteSettings, loads: Loads | None
+    layouts: Mapping[str, Layout],
+    *,
+    source: Source,
+    workload: Workload,
+    filters: list[Filters],
+    settings: WriteSettings,
+    loads: Loads | None,
 ) -> Measured:
     numbers = None if loads is None else load_numbers(loads, source)
     states = [False] if loads is None else [True, False]
@@ -135,11 +148,14 @@ def _measure(
     ]
     work = len(trials) * (1 + len(workload.kinds)) * len(source.rows)
     with scratch_catalog() as catalog, progress_bar(tr("Midiendo layouts"), work) as bar:
-        return {(each.name, each.as_loaded): each.measure(catalog, workload.examples, bar.update) for each in trials}
+        found = {(each.name, each.as_loaded): each.measure(catalog, workload.examples, bar.update) for each in trials}
+        for each, version in product(found.values(), filters):
+            each.files.plan(version)  # While the files exist.
+    return found
 
 
 def _at_real_size(real: RealTable, layout: Layout | None, as_loaded: bool) -> Pricer:
-    return real.as_it_is if layout is None else real.simulate(layout, as_loaded=as_loaded)
+    return real.as_it_is if layout is None else real.arrange(layout, as_loaded=as_loaded).price
 
 
 def _wins(plans: Plans, entries: list[Entry]) -> bool:
@@ -154,22 +170,24 @@ def _free_name(layout: Layout, taken: Mapping[str, Layout]) -> str:
     return name
 
 
-def _measured_columns(measured: Measured, workload: Workload, *, has_weights: bool) -> list[dict[str, Any]]:
+def _measured_columns(measured: Measured, filters: Filters, *, has_weights: bool) -> list[dict[str, Any]]:
     """Return, for each measurement, the columns of `to_pandas` that are about the rows at hand."""
     first = next(iter(measured.values()))
     has_sort = any(each.files.layout and each.files.layout.order for each in measured.values())
     found = []
     for each in measured.values():
-        plans = each.files.plan(workload.rewritten)
-        columns = plan_columns(plans) | {
-            "rows": [scan.found.rows for scan in each.scans.values()],
-            "same_rows": [scan.found == first.scans[kind].found for kind, scan in each.scans.items()],
+        plans = each.files.plan(filters)
+        columns: dict[str, Any] = {
+            "rows": [scan.rows for scan in each.scans.values()],
+            "same_rows": [scan == first.scans[kind] for kind, scan in each.scans.items()],
             "smallest_file": int(each.files.sizes.min()),
             "largest_file": int(each.files.sizes.max()),
         }
         if has_sort:
-            columns["row_groups"] = [scan.row_groups for scan in each.scans.values()]
-            columns["total_row_groups"] = [scan.total_row_groups for scan in each.scans.values()]
+            columns["row_groups"] = by_kind(plans, plans.row_groups)
+            groups = np.array([len(file.split_offsets or [0]) for file in each.files.files])
+            planned = np.array([groups[each.files.planned(query)].sum() for query in plans.queries])
+            columns["total_row_groups"] = by_kind(plans, planned)
         if has_weights:
             columns["weighted_bytes"] = plans.bytes @ [query.weight for query in plans.queries]
         found.append(columns)

@@ -33,18 +33,18 @@ def remarks(measured: Mapping[tuple[str, bool], Measurement], queries: Sequence[
     (first_name, _), first = next(iter(measured.items()))
     for kind, scan in first.scans.items():
         for (name, _), other in measured.items():
-            if other.scans[kind].found != scan.found:
+            if other.scans[kind] != scan:
                 yield tr(
                     "«{query}» NO devuelve las mismas filas en «{layout}» ({rows}) que en «{first_layout}» "
                     "({first_rows}). Un layout no debería cambiar una respuesta: revisa los nulos y los NaN de las "
                     "columnas del filtro antes de elegir.",
                     query=kind,
                     layout=name,
-                    rows=count(other.scans[kind].found.rows),
+                    rows=count(other.scans[kind].rows),
                     first_layout=first_name,
-                    first_rows=count(scan.found.rows),
+                    first_rows=count(scan.rows),
                 )
-        if not scan.found.rows:
+        if not scan.rows:
             yield tr(
                 "«{query}» no devuelve ninguna fila, así que su costo no dice nada. Revisa sus valores.", query=kind
             )

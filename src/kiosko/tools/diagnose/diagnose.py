@@ -16,7 +16,6 @@ from kiosko.tools.diagnose.rules import RULES, Finding, Totals, reading_nearly_a
 from kiosko.tools.diagnose.survey import Survey, survey
 from kiosko.tools.diagnose.table_map import draw_table
 from kiosko.tools.iceberg.snapshots import reading_metadata
-from kiosko.tools.model import read_cost
 from kiosko.tools.sql.session import Now, QueriedTable, sql_session
 from kiosko.tools.workload import Queries, Workload, read_workload
 
@@ -133,9 +132,9 @@ def diagnose(
 
 
 def _urgency(finding: Finding, workload: Workload) -> tuple[int, float]:
+    """Return a key that puts first what affects most of the files that the workload plans."""
     group = _FIRST.index(finding.kind) if finding.kind in _FIRST else len(_FIRST)
-    cost = sum(workload.shares[kind] * read_cost(each.files, each.bytes) for kind, each in finding.queries.items())
-    return group, -cost
+    return group, -sum(workload.shares[kind] * each.files for kind, each in finding.queries.items())
 
 
 def _notes(surveyed: Survey) -> Iterator[str]:

@@ -1,10 +1,13 @@
 """The `explain` function, and its result, which shows itself as text or HTML."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from itertools import groupby
 from operator import attrgetter
 
+import numpy as np
 import pandas as pd
 from pyiceberg.expressions import AlwaysTrue, BooleanExpression
 from pyiceberg.schema import Schema
@@ -24,6 +27,9 @@ from kiosko.tools.filters.parsing import RowFilter
 from kiosko.tools.filters.planner import Planner, Verdict
 from kiosko.tools.iceberg.snapshots import delete_files, reading_metadata
 from kiosko.tools.iceberg.specs import FIELD_SEPARATOR, field_label, spec_fields, value_writer
+from kiosko.tools.model import Query
+from kiosko.tools.pricing.real_files import RealFiles
+from kiosko.tools.pricing.source import table_filters
 from kiosko.tools.pushdown_reasons import SqlCondition
 from kiosko.tools.sql.session import Now, QueriedTable, caveat, sql_session
 from kiosko.tools.workload import read_query
@@ -71,6 +77,12 @@ class Explanation:
     bounds_asked_for: dict[str, PrimitiveType] = field(compare=False)
     schema: Schema = field(compare=False)
     expression: BooleanExpression = field(compare=False)
+    measure: Callable[[], int] = field(compare=False)
+
+    @cached_property
+    def read_bytes(self) -> int:
+        """Return the bytes that Spark reads of the planned files. Their footers are opened, the first time."""
+        return self.measure()
 
     def to_pandas(self) -> pd.DataFrame:
         """Return one row per live data file."""
@@ -238,7 +250,14 @@ def explain(
         conditions=tuple(_with_files(condition, table, files) for condition in query.conditions),
         caveat=caveat(session.dialect) if query.is_statement else "",
         bounds_asked_for=bounds_asked_for(table),
+        measure=partial(_read_bytes, table, query, files),
     )
+
+
+def _read_bytes(table: Table, query: Query, files: tuple[FileVerdict, ...]) -> int:
+    planned = RealFiles(table, [file.recorded for file in files if file.verdict == "read"])
+    (read,), _, _ = planned.read(table_filters(table, [query]), np.ones((1, len(planned.files)), bool))
+    return round(float(read))
 
 
 def _snapshot_named(table: Table, name: str) -> int:

@@ -4,19 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import pyarrow as pa
-import pyarrow.dataset as ds
 from pyiceberg import manifest as manifests
 from pyiceberg.avro.file import AvroFile
 from pyiceberg.expressions import BooleanExpression, visitors
-from pyiceberg.expressions.visitors import (
-    bind,
-    translate_column_names,
-)
-from pyiceberg.io import FileIO
 from pyiceberg.io.pyarrow import (
     ArrowScan,
-    expression_to_pyarrow,
-    pyarrow_to_schema,
 )
 from pyiceberg.manifest import (
     DEFAULT_READ_VERSION,
@@ -48,18 +40,6 @@ def stream_entries(table: Table, manifest: ManifestFile) -> Iterator[ManifestEnt
         for entry in reader:
             if entry.status != ManifestEntryStatus.DELETED:
                 yield manifests._inherit_from_manifest(entry, manifest)
-
-
-def row_groups_needed(table: Table, file: DataFile, row_filter: BooleanExpression, io: FileIO) -> int:
-    """Count the file's row groups that the statistics in its footer do not rule out. Arrow decides, as in a scan."""
-    groups = len(file.split_offsets or [0])
-    if groups == 1 or file.file_format != FileFormat.PARQUET:
-        return groups
-    with io.new_input(file.file_path).open() as stream:
-        fragment = ds.ParquetFileFormat().make_fragment(stream)
-        schema = pyarrow_to_schema(fragment.physical_schema, table.name_mapping(), downcast_ns_timestamp_to_us=True)
-        in_file = translate_column_names(bind(table.schema(), row_filter, True), schema)
-        return len(fragment.subset(expression_to_pyarrow(bind(schema, in_file, True), schema)).row_groups)
 
 
 def bounds_admit(schema: Schema, row_filter: BooleanExpression) -> Callable[[DataFile], bool]:

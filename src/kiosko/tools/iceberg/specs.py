@@ -17,11 +17,13 @@ FIELD_SEPARATOR = " / "
 
 
 def layout_name(layout: Layout) -> str:
-    """Name a layout after its fields and its sort."""
-    fields = spec_label(layout.fields)
-    if not layout.order:
-        return fields
-    return tr("{fields}, ordenado por {columns}", fields=fields, columns=order_label(layout.order))
+    """Name a layout after its fields, its sort and its Bloom filters."""
+    name = spec_label(layout.fields)
+    if layout.order:
+        name = tr("{fields}, ordenado por {columns}", fields=name, columns=order_label(layout.order))
+    if layout.bloom_columns:
+        name = tr("{layout}, con Bloom en {columns}", layout=name, columns=", ".join(layout.bloom_columns))
+    return name
 
 
 def spec_label(fields: Iterable[Field]) -> str:

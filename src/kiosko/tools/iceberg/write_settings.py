@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 from pyiceberg import types
 from pyiceberg.io.pyarrow import match_metrics_mode, parquet_path_to_id_mapping
@@ -15,19 +16,21 @@ from pyiceberg.schema import Schema, sanitize_column_names
 from kiosko.i18n import tr
 from kiosko.tools.iceberg.layouts import BLOOM, DEFAULT_TARGET, TARGET, row_fields
 from kiosko.tools.iceberg.projection import NeedsSpark, arrow_schema
-from kiosko.tools.model import NO_LAYOUT, Layout
+from kiosko.tools.model import NO_LAYOUT, Floats, Layout
 
 _Number = TypeVar("_Number", int, float)
 _PARQUET = "write.parquet."
 _METRICS = "write.metadata.metrics."
 # The properties that decide what is inside a data file start with one of these.
 TUNING = (_PARQUET, _METRICS)
+OPEN_COST = "read.split.open-file-cost"
 _CODEC = f"{_PARQUET}compression-codec"
 _DEFAULT_CODEC = "zstd"
 _DEFAULT_METRICS = "truncate(16)"
 _LEVEL = f"{_PARQUET}compression-level"
 _CODECS = ("zstd", "gzip", "brotli", "snappy", "lz4", "lz4_raw", "uncompressed")
 _CODECS_WITH_LEVELS = ("zstd", "gzip", "brotli")
+_SMALLEST_BLOOM = 32
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,26 @@ class WriteSettings:
         return positive(self.properties, f"{_PARQUET}page-row-limit", 20_000)
 
     @cached_property
+    def dictionary_bytes(self) -> int:
+        return positive(self.properties, f"{_PARQUET}dict-size-bytes", 2 * 2**20)
+
+    @cached_property
+    def open_cost(self) -> int:
+        """Return what opening a file is worth, in bytes."""
+        return 0 if self.properties.get(OPEN_COST) == "0" else positive(self.properties, OPEN_COST, 4 * 2**20)
+
+    def group_bytes(self, stored: float, memory: float) -> float:
+        """Return the size on disk of a full row group, given the bytes of a row on disk and in memory.
+
+        Java counts each column's open page uncompressed. So a small group is full before its first pages are, and a
+        larger one ends with its last pages half full, on average.
+        """
+        size = self.row_group_bytes
+        plain = max(memory - self.decimal_padding, stored)
+        open_pages = min(self.page_rows * plain, self.page_bytes * len(self.leaves))
+        return size * stored / plain if size < open_pages else size - (open_pages * (1 - stored / plain)) / 2
+
+    @cached_property
     def file_schema(self) -> pa.Schema:
         """Return the schema of a file, whose names are spelt as Avro needs them, like every Iceberg writer's."""
         return arrow_schema(sanitize_column_names(self.schema))
@@ -98,6 +121,11 @@ class WriteSettings:
             assert isinstance(kind, types.PrimitiveType)
             leaves.append(Leaf(number, name, kind, path, name in single))
         return leaves
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Return the position of each leaf, by its name."""
+        return {leaf.name: position for position, leaf in enumerate(self.leaves)}
 
     @cached_property
     def decimal_padding(self) -> int:
@@ -121,7 +149,7 @@ class WriteSettings:
             if own := self.properties.get(f"{_METRICS}column.{leaf.name}"):
                 mode = _metrics_mode(own)
             if leaf.is_single:
-                modes[leaf.name] = mode if self._has_statistics(leaf) else replace(mode, bounds=False)
+                modes[leaf.name] = mode if self.has_statistics(leaf) else replace(mode, bounds=False)
         return modes
 
     @cached_property
@@ -140,24 +168,37 @@ class WriteSettings:
             "compression_level": int(level) if level else None,
             "data_page_size": self.page_bytes,
             "max_rows_per_page": self.page_rows,
-            "dictionary_pagesize_limit": positive(self.properties, f"{_PARQUET}dict-size-bytes", 2 * 2**20),
-            "write_statistics": [leaf.path for leaf in self.leaves if self._has_statistics(leaf)],
+            "dictionary_pagesize_limit": self.dictionary_bytes,
+            "write_statistics": [leaf.path for leaf in self.leaves if self.has_statistics(leaf)],
             "store_decimal_as_integer": True,
             "data_page_version": "1.0",
         }
 
     def bloom_options(self, rows: int) -> dict[str, dict[str, float]]:
         """Return the Bloom filters of a file with up to this many rows. Arrow shrinks each to fit its values."""
-        largest = positive(self.properties, f"{_PARQUET}bloom-filter-max-bytes", 2**20)
         options = {}
         for leaf in self.leaves:
             if leaf.name in self.layout.bloom_columns and not isinstance(leaf.kind, types.BooleanType):
-                key = f"{_PARQUET}bloom-filter-fpp.column.{leaf.name}"
-                if (fpp := positive(self.properties, key, 0.01)) >= 1:
-                    raise cannot_obey(key, self.properties[key])
-                fitting = _values_in_bloom_filter(largest, fpp)
+                fpp = self._false_positives(leaf.name)
+                fitting = max(1, int(self._largest_bloom * _values_per_byte(fpp)))
                 options[leaf.path] = {"ndv": min(rows, fitting) if leaf.is_single else fitting, "fpp": fpp}
         return options
+
+    def bloom_bytes(self, column: str, distinct: Floats) -> Floats:
+        """Return the size of a column's Bloom filter in row groups that have these many values."""
+        needed = np.maximum(distinct / _values_per_byte(self._false_positives(column)), _SMALLEST_BLOOM)
+        return np.asarray(np.minimum(2 ** np.ceil(np.log2(needed)), self._largest_bloom))
+
+    @cached_property
+    def _largest_bloom(self) -> int:
+        """Return the table's limit on a Bloom filter, rounded down: Parquet's sizes are powers of two."""
+        return 1 << (positive(self.properties, f"{_PARQUET}bloom-filter-max-bytes", 2**20).bit_length() - 1)
+
+    def _false_positives(self, column: str) -> float:
+        key = f"{_PARQUET}bloom-filter-fpp.column.{column}"
+        if (fpp := positive(self.properties, key, 0.01)) >= 1:
+            raise cannot_obey(key, self.properties[key])
+        return fpp
 
     @cached_property
     def tuning(self) -> list[tuple[str, str]]:
@@ -174,7 +215,7 @@ class WriteSettings:
             return str(self.target_bytes)
         return f"{self.target_bytes}_{zlib.crc32(repr(self.tuning).encode()):08x}"
 
-    def _has_statistics(self, leaf: Leaf) -> bool:
+    def has_statistics(self, leaf: Leaf) -> bool:
         if isinstance(leaf.kind, types.UUIDType):  # Spark compares their bounds as signed numbers, and so skips rows.
             return False
         return self.properties.get(f"{_PARQUET}stats-enabled.column.{leaf.name}", "true").lower() == "true"
@@ -222,7 +263,6 @@ def _outermost_first(kind: types.IcebergType) -> Iterator[int]:
         yield from _outermost_first(field.field_type)
 
 
-def _values_in_bloom_filter(most_bytes: int, fpp: float) -> int:
-    """Return the most values for which Parquet sizes a filter at no more than this. Its sizes are powers of two."""
-    size = 2 ** (most_bytes.bit_length() - 1)
-    return max(1, int(-size * math.log(1 - fpp ** (1 / 8))))
+def _values_per_byte(fpp: float) -> float:
+    """Return how many values a Bloom filter takes for each of its bytes, at this rate of false positives."""
+    return -math.log(1 - fpp ** (1 / 8))

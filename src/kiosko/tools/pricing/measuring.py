@@ -22,7 +22,7 @@ from kiosko.tools.iceberg.fingerprints import Fingerprint, fingerprint
 from kiosko.tools.iceberg.layouts import MAX_PARTITIONS, refusal
 from kiosko.tools.iceberg.local_catalogs import create_table
 from kiosko.tools.iceberg.overlapping import overlapped
-from kiosko.tools.iceberg.planning import read_tasks, row_groups_needed
+from kiosko.tools.iceberg.planning import read_tasks
 from kiosko.tools.iceberg.splitting import Numbers, field_values, group_numbers, grouped, parts_of, sort_columns
 from kiosko.tools.iceberg.times import TIME_TYPES
 from kiosko.tools.iceberg.write_settings import WriteSettings
@@ -40,20 +40,11 @@ _HASHED_ROWS = 65_536
 
 
 @dataclass(frozen=True)
-class Scan:
-    """What running one query returned, and how many row groups of its plan their footers do not rule out."""
-
-    found: Fingerprint
-    row_groups: int
-    total_row_groups: int
-
-
-@dataclass(frozen=True)
 class Measurement:
-    """Real files, and the scan of each kind of query."""
+    """Real files, and the rows that each kind of query returns from them."""
 
     files: RealFiles
-    scans: dict[str, Scan]
+    scans: dict[str, Fingerprint]
 
 
 class Trial:
@@ -143,11 +134,7 @@ def scanned(
                 )
             ) from error
         slices = (rows.slice(start, _HASHED_ROWS) for start in range(0, len(rows), _HASHED_ROWS))
-        scans[query.kind] = Scan(
-            sum(overlapped(fingerprint, slices, len, len(rows)), Fingerprint()),
-            row_groups=sum(row_groups_needed(table, task.file, query.expression, table.io) for task in planned),
-            total_row_groups=sum(len(task.file.split_offsets or [0]) for task in planned),
-        )
+        scans[query.kind] = sum(overlapped(fingerprint, slices, len, len(rows)), Fingerprint())
         on_query()
     return Measurement(files, scans)
 

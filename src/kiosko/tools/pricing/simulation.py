@@ -1,7 +1,7 @@
 """Simulate a layout, or the user's table as it is, at the size that the user's rows stand for."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf, isclose
 from numbers import Real
@@ -11,71 +11,43 @@ import numpy as np
 from kiosko.display.units import size
 from kiosko.errors import KioskoError
 from kiosko.i18n import tr
+from kiosko.tools.iceberg.layouts import present_layout
 from kiosko.tools.iceberg.splitting import Numbers
 from kiosko.tools.iceberg.write_settings import WriteSettings
-from kiosko.tools.model import Floats, Layout, Plans, Pricer, Query, SortKeys
-from kiosko.tools.pricing.cutting import Blocks, Flags, Groups, SizeCurve, size_curve
+from kiosko.tools.model import Layout, Plans
+from kiosko.tools.pricing.arrangement import Arrangement
+from kiosko.tools.pricing.cutting import Groups
 from kiosko.tools.pricing.pruning import Filters
 from kiosko.tools.pricing.real_files import RealFiles
 from kiosko.tools.pricing.sample import Sample
+from kiosko.tools.pricing.sizes import ROWS_IF_SCALED, Sizes, measured_sizes
 from kiosko.tools.pricing.source import Loads, Source, load_numbers
 from kiosko.tools.pricing.stand_ins import rows_of_every_file
 
 _USUAL_COMPRESSION = 4
 
 
-@dataclass(frozen=True)
-class Arrangement:
-    """A layout's simulated files, and the bytes of each block of them."""
-
-    layout: Layout | None
-    groups: Groups
-    sort: SortKeys
-    blocks: Blocks
-    bytes: Floats
-
-    def price(self, filters: Filters, admitted: Flags | None = None) -> Plans:
-        """Plan the filters. `admitted` says which groups each may read, by default as their partition values say."""
-        admitted = filters.by_partition(self.groups) if admitted is None else admitted
-        planned = admitted[:, self.blocks.group] & filters.by_bounds(self.groups, self.sort, self.blocks)
-        files, stored = (planned.astype(np.float32) @ np.array([self.blocks.files, self.bytes], np.float32).T).T
-        return Plans(
-            layout=self.layout,
-            queries=filters.queries,
-            files=files.astype(np.float64),
-            bytes=stored.astype(np.float64),
-            total_files=int(self.blocks.files.sum()),
-            total_bytes=float(self.bytes.sum()),
-            undersampled=self.blocks.undersampled,
-        )
-
-
-def _files(groups: Groups, layout: Layout) -> tuple[Blocks, SizeCurve]:
+def _arranged(groups: Groups, layout: Layout, guess: Sizes | None, factor: float = 1, at_least: int = 1) -> Arrangement:
     """Simulate a layout's files. Their number depends on how the rows compress, which depends on their number."""
     sample = groups.sample
     order = groups.order(layout.order)
-    settings = replace(sample.settings, layout=layout)
-    blocks = groups.cut(sample.scale, 0)
-    curve = size_curve(sample, order, blocks, settings)
-    cut = groups.cut(sample.scale, curve.per_row(blocks.rows))
-    if cut.files.sum() == blocks.files.sum():
-        return blocks, curve
-    curve = size_curve(sample, order, cut, settings)
-    return groups.cut(sample.scale, curve.per_row(blocks.rows / np.bincount(cut.group, cut.files))), curve
+    guess = guess or measured_sizes(sample, order, groups.files(0), ROWS_IF_SCALED)
+    rough = groups.files(guess.per_row(groups.rows), at_least)
+    sizes = measured_sizes(sample, order, rough.row_groups(guess.group_rows)).times(factor)
+    files = groups.files(sizes.per_row(groups.rows / np.bincount(rough.group, rough.count)), at_least)
+    return Arrangement(layout, groups, order, files, sizes)
 
 
-def _plain_files(sample: Sample) -> tuple[Groups, Blocks, SizeCurve]:
+def _plain_files(sample: Sample) -> Arrangement:
     """Simulate the files of the layout with no partitions and no sort."""
-    groups = Groups(sample, ())
-    return groups, *_files(groups, sample.settings.layout)
+    return _arranged(Groups(sample, ()), sample.settings.layout, None)
 
 
 def scaled_to(sample: Sample, table_bytes: float) -> Sample:
     """Return the sample, standing for as many rows as would take `table_bytes` with no partitions and no sort."""
     # How well a row compresses depends on how many there are, so a first guess at their number is needed.
-    guess = replace(sample, scale=table_bytes / sample.rows.nbytes * _USUAL_COMPRESSION)
-    _, blocks, curve = _plain_files(guess)
-    return replace(sample, scale=guess.scale * table_bytes / curve.of(blocks).sum())
+    guess = replace(sample, scale=max(1, table_bytes / sample.rows.nbytes * _USUAL_COMPRESSION))
+    return replace(sample, scale=guess.scale * table_bytes / _plain_files(guess).bytes.sum())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,72 +58,54 @@ class RealTable:
     # Its size on disk. If that is not known, the sample is the whole table.
     known_bytes: float | None = None
     present: RealFiles | None = None
-    _filters: dict[int, Filters] = field(default_factory=dict, init=False)
 
     @cached_property
-    def _plain(self) -> tuple[Groups, Blocks, SizeCurve]:
+    def _encoded(self) -> Arrangement:
         return _plain_files(self.sample)
 
     @cached_property
-    def _plain_bytes(self) -> float:
-        _, blocks, curve = self._plain
-        return float(curve.of(blocks).sum())
+    def _factor(self) -> float:
+        """Return how many times larger real rows are than those that were encoded, as far as the table's size tells."""
+        return 1 if self.sample.scale == 1 else self.bytes / float(self._encoded.bytes.sum())
+
+    @cached_property
+    def sizes(self) -> Sizes:
+        """Return the sizes of the columns with no partitions and no sort."""
+        return self._encoded.sizes.times(self._factor)
 
     @property
     def bytes(self) -> float:
-        return self.known_bytes or self._plain_bytes
-
-    @property
-    def rows(self) -> float:
-        return self.sample.scale * len(self.sample)
-
-    @property
-    def row_bytes(self) -> float:
-        """Return the bytes of a row once the table is rewritten. If all its rows are at hand, they were encoded."""
-        return (self._plain_bytes if self.sample.scale == 1 else self.bytes) / self.rows
+        return self.known_bytes or float(self._encoded.bytes.sum())
 
     def arrange(self, layout: Layout, *, as_loaded: bool = False) -> Arrangement:
-        """Simulate a layout's files, with all the rows written at once or else load by load.
+        """Simulate a layout's files, with all the rows written at once or else load by load."""
+        groups = Groups(self.sample, layout.fields, self.sample.loads if as_loaded else None)
+        if layout.fields or layout.order or as_loaded:
+            return _arranged(groups, layout, self.sizes, self._factor)
+        return Arrangement(
+            layout, groups, self._encoded.order, groups.files(self.sizes.per_row(groups.rows)), self.sizes
+        )
 
-        How a layout compresses is known only if the sample has all the rows. From fewer it would be a guess, and one
-        large enough to choose the winner, so it is left out.
-        """
-        sample = self.sample
-        if layout == sample.settings.layout and not as_loaded:
-            groups, blocks, curve = self._plain
-        else:
-            groups = Groups(sample, layout.fields, sample.loads if as_loaded else None)
-            if sample.scale == 1:
-                blocks, curve = _files(groups, layout)
-            else:
-                blocks = groups.cut(sample.scale, self.row_bytes)
-                curve = self._plain[2]
-        stored = curve.of(blocks) * (1 if sample.scale == 1 else self.bytes / self._plain_bytes)
-        return Arrangement(layout, groups, layout.order, blocks, stored)
-
-    def simulate(self, layout: Layout, *, as_loaded: bool = False) -> Pricer:
-        files = self.arrange(layout, as_loaded=as_loaded)
-        return lambda queries: files.price(self.filters(queries))
-
-    def filters(self, queries: Sequence[Query]) -> Filters:
-        """Return the queries prepared for this sample, which is done once for each list of them."""
-        if id(queries) not in self._filters:
-            self._filters[id(queries)] = Filters(self.sample, queries)
-        return self._filters[id(queries)]
-
-    def as_it_is(self, queries: Sequence[Query]) -> Plans:
-        """Plan the user's table. At another size than its own, each file grows in proportion, and is cut again."""
+    def as_it_is(self, filters: Filters) -> Plans:
+        """Price the user's table. At another size than its own, each file grows in proportion, and is cut again."""
         present = self.present
         sources = self.sample.file_numbers
         assert present and sources is not None, "only an Iceberg table is as it is"
         if self.bytes == present.sizes.sum():
-            return present.plan(queries)
-        groups = Groups(self.sample, (), sources)
-        longest = max(file.record_count for file in present.files)
-        blocks = groups.cut(self.sample.scale, self.row_bytes, longest)
-        stored = blocks.rows * self.bytes / blocks.rows.sum()
-        admitted = np.array([present.planned(query)[sources[groups.members]] for query in queries])
-        return Arrangement(None, groups, (), blocks, stored).price(self.filters(queries), admitted)
+            return present.plan(filters)
+        kept = sources[self._grown.groups.members]
+        admitted = np.array([present.planned(query)[kept] for query in filters.queries])
+        return replace(self._grown.price(filters, admitted), layout=None)
+
+    @cached_property
+    def _grown(self) -> Arrangement:
+        present = self.present
+        assert present, "only an Iceberg table grows"
+        groups = Groups(self.sample, (), self.sample.file_numbers)
+        # The files' own order is kept, so the layout has no sort. Its fields only say which conditions they settle.
+        layout = Layout.of(present_layout(present.table).fields, bloom=present.bloom_columns)
+        grown = _arranged(groups, layout, self.sizes, self._factor, max(file.record_count for file in present.files))
+        return replace(grown, sizes=grown.sizes.times(self.bytes / grown.bytes.sum()))
 
 
 _MAX_TABLE_BYTES = 10**18
@@ -200,6 +154,7 @@ def real_table(
         rows=rows.combine_chunks(),
         settings=settings,
         scale=scale,
+        columns=columns,
         loads=numbers,
         file_numbers=file_numbers,
     ).thinned(int(min(most_rows, len(rows))))

@@ -20,16 +20,18 @@ from kiosko.display.units import count, size
 from kiosko.errors import KioskoError
 from kiosko.i18n import joined, tr
 from kiosko.tools.filters.parsing import RowFilter, read_filter
-from kiosko.tools.iceberg.layouts import TARGET, present_layout, target_property, valid_field
+from kiosko.tools.iceberg.layouts import TARGET, fields_of, present_layout, target_property, valid_field
 from kiosko.tools.iceberg.memory import estimated_memory, memory_limit
 from kiosko.tools.iceberg.projection import arrow_schema, iceberg_schema
 from kiosko.tools.iceberg.reading import Reader
 from kiosko.tools.iceberg.snapshots import files_by_arrival, reading_metadata
 from kiosko.tools.iceberg.splitting import Numbers, field_values
-from kiosko.tools.iceberg.write_settings import TUNING, WriteSettings
+from kiosko.tools.iceberg.write_settings import OPEN_COST, TUNING, WriteSettings
 from kiosko.tools.iceberg.writing import has_every_dictionary
-from kiosko.tools.model import NO_LAYOUT, Layout
+from kiosko.tools.model import NO_LAYOUT, Layout, Query
 from kiosko.tools.pricing.frames import to_iceberg_types
+from kiosko.tools.pricing.pruning import Filters
+from kiosko.tools.workload import Workload
 
 # A (column, transform) pair, or one load number for each row.
 Loads: TypeAlias = (
@@ -71,6 +73,19 @@ class Source:
         return WriteSettings(
             self.schema, properties, Layout.of(bloom=self.layout.bloom_columns), self.always_dictionary
         )
+
+    def filters(self, workload: Workload) -> list[Filters]:
+        """Prepare the rewritten queries and then, if they differ, the queries as they are written."""
+        versions = [workload.rewritten, workload.queries] if workload.to_rewrite else [workload.rewritten]
+        return [
+            table_filters(self.table, each) if self.table else Filters(self.settings(None), each) for each in versions
+        ]
+
+
+def table_filters(table: Table, queries: Sequence[Query]) -> Filters:
+    """Prepare queries for a table's files, or for those that a rewrite would give it."""
+    specs = [fields_of(table, spec) for spec in table.specs().values()]
+    return Filters(WriteSettings(table.schema(), table.properties), queries, specs)
 
 
 def baseline_name() -> str:
@@ -142,7 +157,9 @@ def _of_table(table: Table, files: list[DataFile], read: dict[str, pa.Table]) ->
     return Source(
         rows=pa.concat_tables(read.values()),
         schema=table.schema(),
-        properties={key: value for key, value in table.properties.items() if key.startswith((TARGET, *TUNING))},
+        properties={
+            key: value for key, value in table.properties.items() if key.startswith((TARGET, OPEN_COST, *TUNING))
+        },
         table=table,
         files=tuple(files),
         read=read,

@@ -22,6 +22,7 @@ from kiosko.tools.pushdown_reasons import NOT_UNDERSTOOD, Outcome, SqlCondition
 from kiosko.tools.sql.calculator import Calculator
 from kiosko.tools.sql.clause import Clause
 from kiosko.tools.sql.logic import bare
+from kiosko.tools.sql.needed_columns import Needed, needed_columns
 from kiosko.tools.sql.offering import Scan, offer
 from kiosko.tools.sql.portable import PortableCalculator, PortablePushdown
 from kiosko.tools.sql.pushdown import Pushdown
@@ -77,6 +78,7 @@ class _Route:
     # The conditions on the table that reach none of its scans.
     unreached: dict[str, Outcome]
     literals: list[exp.Literal]
+    needed: Needed | None
     # Why the statement could not be followed, if it could not.
     problem: str = ""
 
@@ -118,7 +120,7 @@ class _Reader:
         notes += _quoted_columns(statement, self._table) if self._session.dialect == SPARK else []
         notes += surprises(expression, expression, self._table.schema)
         has_rewrites = any(condition.rewrite for condition in conditions)
-        return Query(
+        query = Query(
             text=abridged(" ".join(statement.text.split())),
             expression=expression,
             mended=_combined(scans, set(conditions)) if has_rewrites else expression,
@@ -127,6 +129,11 @@ class _Reader:
             shape=parsed.form.shape,
             doubt=route.problem or (joined(f"`{doubts[0].sql}`:", doubts[0].reason) if doubts else ""),
         )
+        if route.needed is None:
+            return query
+        used, tested = route.needed
+        left = {name for each in conditions if each.why != "pushed" and not each.rewrite for name in each.columns}
+        return replace(query, needs=used | tested, only_tested=tested - used - left)
 
     def _route(self, form: Form) -> _Route:
         if form not in self._routes:
@@ -152,19 +159,21 @@ class _Reader:
         scans: list[list[Clause]] = []
         missing: dict[str, Outcome] = {}
         problem = ""
+        needed = None
         try:
             for reading in readings:
                 root = qualified(form.query.copy() if readings[1:] else form.query, reading, self._table.schema)
                 found, is_whole = clauses_by_scan(root, self._session.dialect)
                 scans += found if is_whole else [*found, []]
                 missing |= unreached(root, found, self._table.schema, is_whole=is_whole)
+                needed = None if readings[1:] else needed_columns(root, self._table.schema)
         except SqlglotError as error:
             problem = tr("No pude seguir la sentencia ({error}): supongo que lo lee todo.", error=abridged(str(error)))
             scans = [[]]
             missing = dict.fromkeys(form.wording, "unknown")
         nodes = [*form.wording.values(), *(clause.node for clauses in scans for clause in clauses)]
         literals = [each for node in nodes for each in node.find_all(exp.Literal) if "slot" in each.meta]
-        return _Route(scans, missing, literals, problem)
+        return _Route(scans, missing, literals, needed, problem)
 
 
 def _combined(scans: list[Scan], rewritten: set[SqlCondition]) -> ex.BooleanExpression:

@@ -1,51 +1,81 @@
-"""List the partition fields and sort orders worth trying for a workload."""
+"""List the partition fields, sort orders and Bloom filters worth trying for a workload."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from functools import cache
 from math import log10
 from typing import Any
 
-from pyiceberg import expressions as ex
 from pyiceberg import transforms, types
-from pyiceberg.expressions.visitors import rewrite_not
 from pyiceberg.transforms import Transform
 
 from kiosko.tools.expressions import ImpliedNotNull, predicates
 from kiosko.tools.iceberg.layouts import writable
 from kiosko.tools.iceberg.times import TIME_TYPES
-from kiosko.tools.model import Field, Layout, Query, SortKeys
+from kiosko.tools.model import Field, Layout
+from kiosko.tools.pricing.pruning import Filters
 from kiosko.tools.pricing.sample import Sample
+from kiosko.tools.pricing.sizes import Sizes
 
-MAX_COLUMNS = 6
 _MAX_IDENTITIES = 1000
 _BUCKETS = [2**power for power in range(1, 11)]
 _RANGES = (4, 16, 64, 256)
 
 
-def filtered_columns(queries: Sequence[Query]) -> list[str]:
-    """Return the columns that the queries filter on, first those of the heaviest queries."""
-    shares: Counter[str] = Counter()
-    for query in queries:
-        asked = (each for each in predicates(query.expression) if not isinstance(each, ImpliedNotNull))
-        shares.update(dict.fromkeys((each.term.name for each in asked), query.weight))
-    return [column for column, _ in shares.most_common()]
+class Candidates:
+    """The parts that a layout may be made of. It has up to two partition fields, and up to two sort columns."""
 
+    def __init__(self, sample: Sample, filters: Filters, sizes: Sizes, present: Layout) -> None:
+        schema = sample.schema
+        self._schema = schema
+        shares: Counter[str] = Counter()
+        for query in filters.queries:
+            asked = (each for each in predicates(query.expression) if not isinstance(each, ImpliedNotNull))
+            shares.update(dict.fromkeys((each.term.name for each in asked), query.weight))
+        # The filtered columns, first those of the heaviest queries.
+        self.columns = [column for column, _ in shares.most_common()]
+        # A dictionary already does what a Bloom filter would.
+        dictionary = sizes.columns.dictionary[-1]
+        looked_up = (column for column in filters.lookups if writable(Layout(bloom=[column]), schema))
+        self.bloom = [column for column in looked_up if not dictionary[sample.settings.positions[column]]]
+        sorted_by = {column: writable(Layout(sort=[column]), schema, present) for column in self.columns}
+        self._keys = {column: layout.order[0] for column, layout in sorted_by.items() if layout}
+        self._ladder = cache(lambda column: list(_fields(sample, column, column in filters.lookups)))
 
-def specs(sample: Sample, columns: Sequence[str], queries: Sequence[Query]) -> list[tuple[Field, ...]]:
-    """Return no partitioning, each field alone, and each pair of fields on two columns, with a time field first."""
-    asked = (each for query in queries for each in predicates(rewrite_not(query.expression)))
-    looked_up = {each.term.name for each in asked if type(each) in (ex.EqualTo, ex.In)}
-    times_first = sorted(columns, key=lambda column: not isinstance(sample.schema.find_type(column), TIME_TYPES))
-    fields = [field for column in times_first for field in _fields(sample, column, column in looked_up)]
-    pairs = [(first, second) for first, second in combinations(fields, 2) if first[0] != second[0]]
-    return [(), *((field,) for field in fields), *pairs]
+    def alone(self, layout: Layout, column: str) -> Iterator[Layout]:
+        """Yield the layout sorted by a column or, if that cannot be, partitioned by it."""
+        if column in self._keys:
+            yield Layout.of(order=[self._keys[column]], bloom=layout.bloom_columns)
+        else:
+            yield from (Layout.of([field], bloom=layout.bloom_columns) for field in self._ladder(column))
 
+    def near(self, layout: Layout, columns: Sequence[str]) -> Iterator[Layout]:
+        """Yield the layouts that are one change away, using these columns."""
+        for fields in self._specs_near(layout.fields, columns):
+            times_first = sorted(fields, key=lambda each: (not self._is_time(each[0]), each[0]))
+            yield Layout.of(times_first, layout.order, layout.bloom_columns)
+        first = layout.order[:1]
+        keys = [self._keys[column] for column in columns if column in self._keys]
+        pairs = [pair for old in first for new in keys if new.column != old.column for pair in [(old, new), (new, old)]]
+        for order in [(), first, *((key,) for key in keys), *pairs]:
+            yield Layout.of(layout.fields, order, layout.bloom_columns)
 
-def sorts(sample: Sample, columns: Sequence[str], present: Layout) -> list[SortKeys]:
-    """Return no sort, and a sort by each column that can have one."""
-    layouts = (writable(Layout(sort=[column]), sample.schema, present) for column in columns)
-    return [(), *(layout.order for layout in layouts if layout)]
+    def _specs_near(self, fields: Sequence[Field], columns: Sequence[str]) -> Iterator[list[Field]]:
+        with_one_less = [[other for other in fields if other != field] for field in fields]
+        yield from with_one_less
+        for column in columns:
+            ladder = self._ladder(column)
+            others = [field for field in fields if field[0] != column]
+            if len(others) < len(fields):
+                yield from ([*others, field] for field in ladder)
+                continue
+            # A new column starts with fewer choices of buckets. A later step tries those between them.
+            buckets = [field for field in ladder if isinstance(field[1], transforms.BucketTransform)]
+            for kept in [others] if len(fields) < 2 else with_one_less:
+                yield from ([*kept, field] for field in ladder if field not in buckets[2::2])
+
+    def _is_time(self, column: str) -> bool:
+        return isinstance(self._schema.find_type(column), TIME_TYPES)
 
 
 def _fields(sample: Sample, column: str, looked_up: bool) -> Iterator[Field]:

@@ -1,6 +1,6 @@
 """Make other queries of each kind: the same filter, for another customer, another day or another range."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from pyiceberg import expressions as ex
-from pyiceberg.expressions.visitors import bind, rewrite_not
+from pyiceberg.expressions.visitors import IN_PREDICATE_LIMIT, bind, rewrite_not
 from pyiceberg.types import DateType
 
 from kiosko.tools.expressions import LOWER_END, UPPER_END, literals_of, new_predicate, predicates, replaced
@@ -20,8 +20,7 @@ from kiosko.tools.workload import Workload
 
 # The queries of each kind. With many kinds there are fewer, so that all together stay near `_IN_ALL`.
 _MOST = 24
-_FEWEST = 4
-_IN_ALL = 480
+_IN_ALL = 360
 # A column with this few values may be a flag, whose rare value is not like its common one.
 _FEW_VALUES = 12
 _TIMES_AS_COMMON = 10
@@ -29,7 +28,7 @@ _TIMES_AS_COMMON = 10
 
 def with_other_values(workload: Workload, sample: Sample) -> Workload:
     """Return several queries of each kind, which share its weight. Values are invented only if it has few repeats."""
-    wanted = max(_FEWEST, min(_MOST, _IN_ALL // len(workload.kinds)))
+    wanted = max(1, min(_MOST, _IN_ALL // len(workload.kinds)))
     # One row from each stretch of the sample, so that the whole period is tried.
     rows = ((np.arange(wanted) + np.random.default_rng(0).random(wanted)) / wanted * len(sample)).astype(int)
     queries = []
@@ -38,14 +37,22 @@ def with_other_values(workload: Workload, sample: Sample) -> Workload:
         # Evenly spaced along the repeats' weights, so that a heavier one is taken more often.
         steps = (np.arange(wanted) + 0.5) / wanted
         chosen = np.searchsorted(np.cumsum(weights), steps * weights.sum())
+        if 2 * len(given) > wanted or _has_a_long_list(given[0].mended):
+            queries += [
+                replace(given[n], weight=weights.sum() * times / wanted) for n, times in Counter(chosen).items()
+            ]
+            continue
         for number, row in zip(chosen, rows, strict=True):
             query = replace(given[number], weight=weights.sum() / wanted)
-            if 2 * len(given) <= wanted:
-                expression = _like(query.expression, sample, row)
-                mended = _like(query.mended, sample, row) if query.rewrites else expression
-                query = replace(query, expression=expression, mended=mended)
-            queries.append(query)
+            expression = _like(query.expression, sample, row)
+            mended = _like(query.mended, sample, row) if query.rewrites else expression
+            queries.append(replace(query, expression=expression, mended=mended))
     return Workload(queries, {})
+
+
+def _has_a_long_list(expression: ex.BooleanExpression) -> bool:
+    """True if the filter already has so many values that others would plan alike."""
+    return any(len(getattr(each, "literals", ())) > IN_PREDICATE_LIMIT for each in predicates(expression))
 
 
 def _like(expression: ex.BooleanExpression, sample: Sample, row: int) -> ex.BooleanExpression:

@@ -1,81 +1,132 @@
-"""Search the layouts in two rounds: all of them on a few rows, and then the best on more."""
+"""Search the layouts: grow the best so far by one change at a time on a few rows, and try the best again on more."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from math import inf
 
 from kiosko.display.progress_bar import progress_bar
 from kiosko.i18n import tr
 from kiosko.tools.iceberg.layouts import MAX_PARTITIONS
-from kiosko.tools.model import Field, Layout, Plans, Query, SortKeys, choose, clearly_less, small_file_bytes
+from kiosko.tools.model import Field, Layout, Plans, choose, clearly_less, small_file_bytes
+from kiosko.tools.pricing.arrangement import Arrangement
 from kiosko.tools.pricing.cutting import FEWEST_ROWS, Blocks, Groups
 from kiosko.tools.pricing.pruning import Filters
-from kiosko.tools.pricing.simulation import Arrangement, RealTable
+from kiosko.tools.pricing.sample import Sample
+from kiosko.tools.pricing.simulation import RealTable
+from kiosko.tools.suggest.candidates import Candidates
 
-Spec = tuple[Field, ...]
-# The rows of each round, unless the real table has so many files that it takes more.
-_FIRST_ROUND_ROWS = 24_000
-_SECOND_ROUND_ROWS = 100_000
-_FINALISTS = 16
+# The rows of each round, unless the real table has so many row groups that it takes more.
+_FIRST_ROUND_ROWS = 20_000
+_SECOND_ROUND_ROWS = 80_000
+# Every column is tried alone, and this many of them in combination.
+_COMBINED_COLUMNS = 6
+# Each step grows this many layouts.
+_STEPS = 4
+_GROWN = 3
+_FINALISTS = 10
 _PROPOSALS = 3
+# A Bloom filter stays if it saves this share of the cost.
+_BLOOM_GAIN = 0.02
 
 
-def search(real: RealTable, queries: Sequence[Query], specs: Sequence[Spec], sorts: Sequence[SortKeys]) -> list[Layout]:
-    """Return the best layouts that partition by different columns, and last the one with no partitions or sort."""
+@dataclass(frozen=True)
+class Found:
+    # The best layouts that partition by different columns, and last the one with no partitions or sort.
+    layouts: list[Layout]
+    # The filtered columns that were only tried alone.
+    not_combined: list[str]
+
+
+def search(real: RealTable, filters: Filters, present: Layout | None) -> Found:
+    """Search for a table's best layouts. They keep its Bloom filters."""
     plain = real.sample.settings.layout
-    files = real.bytes / real.sample.target
-    first = Filters(real.sample.thinned(int(max(_FIRST_ROUND_ROWS, FEWEST_ROWS * files))), queries)
-    found: dict[Layout, Plans] = {}
-    with progress_bar(tr("Buscando layouts"), len(specs)) as bar:
-        for fields in specs:
-            found |= _priced(real, first, fields, sorts)
+    row_groups = real.sample.scale * len(real.sample) / real.sizes.group_rows
+    first = _Round(real, filters, max(_FIRST_ROUND_ROWS, FEWEST_ROWS * row_groups))
+    candidates = Candidates(first.sample, filters, real.sizes, present or plain)
+    start = replace(plain, bloom=sorted({*plain.bloom_columns, *candidates.bloom}))
+    alone = {column: first.cheapest(candidates.alone(start, column)) for column in candidates.columns}
+    first.cheapest([start, *([replace(present, bloom=start.bloom)] if present else [])])
+    columns = sorted(alone, key=alone.__getitem__)
+
+    grown: set[Layout] = set()
+    with progress_bar(tr("Buscando layouts"), _STEPS) as bar:
+        for _ in range(_STEPS):
+            for layout in [each for each in _varied(first.priced) if each not in grown]:
+                first.cheapest(candidates.near(layout, columns[:_COMBINED_COLUMNS]))
+                grown.add(layout)
             bar.update()
 
-    cheapest = sorted(found, key=lambda layout: found[layout].cost)[:_FINALISTS]
-    finalists: dict[Spec, list[SortKeys]] = defaultdict(list)
-    for layout in dict.fromkeys([*cheapest, *_different(found, plain)]):
-        finalists[layout.fields].append(layout.order)
-    second = Filters(real.sample.thinned(int(max(_SECOND_ROUND_ROWS, 4 * FEWEST_ROWS * files))), queries)
-    found = {}
-    for fields, tried in finalists.items():
-        found |= _priced(real, second, fields, tried)
-    return _different(found, plain)
+    second = _Round(real, filters, max(_SECOND_ROUND_ROWS, 4 * FEWEST_ROWS * row_groups))
+    cheapest = sorted(first.priced, key=lambda layout: first.priced[layout].cost)[:_FINALISTS]
+    second.cheapest([start, *cheapest, *_different(first.priced)])
+    proposed = [second.with_useful_blooms(layout, plain) for layout in (*_different(second.priced), start)]
+    better = [each for each in proposed if clearly_less(second.priced[each].cost, second.cheapest([plain]))]
+    return Found([*dict.fromkeys(better), plain], columns[_COMBINED_COLUMNS:])
 
 
-def _priced(real: RealTable, filters: Filters, fields: Spec, sorts: Iterable[SortKeys]) -> dict[Layout, Plans]:
-    """Plans a spec with each sort, on some of the rows. They are taken to compress alike under every layout."""
-    sample = filters.sample
-    groups = Groups(sample, fields)
-    blocks = groups.cut(sample.scale, real.row_bytes)
-    if fields and not _is_worth_proposing(groups, blocks, real.bytes):
-        return {}
-    # A sort changes no plan unless some partition is cut into several files.
-    is_cut = blocks.files.sum() > len(groups.counts)
-    admitted = filters.by_partition(groups)
-    stored = blocks.rows * real.bytes / blocks.rows.sum()
-    found = {}
-    for sort in sorts:
-        if is_cut or not sort:
-            layout = Layout.of(fields, sort, sample.settings.layout.bloom_columns)
-            found[layout] = Arrangement(layout, groups, sort, blocks, stored).price(filters, admitted)
-    return found
+class _Round:
+    """The pricing of layouts on some of the rows, which are taken to compress alike under all of them.
+
+    The rows are shuffled, so that a layout has to declare the order that it needs: Spark keeps no other.
+    """
+
+    def __init__(self, real: RealTable, filters: Filters, rows: float) -> None:
+        self.sample: Sample = real.sample.thinned(int(rows)).shuffled()
+        self.priced: dict[Layout, Plans] = {}
+        self._real = real
+        self._filters = filters
+        self._files = cache(self._cut)
+
+    def cheapest(self, layouts: Iterable[Layout]) -> float:
+        """Price the layouts that are worth proposing, and return the lowest cost."""
+        costs = [inf]
+        for layout in layouts:
+            if cut := self._files(layout.fields):
+                if layout not in self.priced:
+                    groups, files = cut
+                    arranged = Arrangement(layout, groups, groups.order(layout.order), files, self._real.sizes)
+                    self.priced[layout] = arranged.price(self._filters)
+                costs.append(self.priced[layout].cost)
+        return min(costs)
+
+    def with_useful_blooms(self, layout: Layout, plain: Layout) -> Layout:
+        for column in sorted({*layout.bloom_columns} - {*plain.bloom_columns}):
+            without = replace(layout, bloom=[each for each in layout.bloom_columns if each != column])
+            if self.cheapest([layout]) >= self.cheapest([without]) * (1 - _BLOOM_GAIN):
+                layout = without
+        return layout
+
+    def _cut(self, fields: Sequence[Field]) -> tuple[Groups, Blocks] | None:
+        """Return a spec's files, unless they are small, or its partitions are more than the rows can tell about."""
+        sample = self.sample
+        groups = Groups(sample, fields)
+        most = min(MAX_PARTITIONS, len(sample) / FEWEST_ROWS if sample.scale > 1 else inf)
+        if fields and len(groups.counts) > most:
+            return None
+        files = groups.files(self._real.sizes.per_row(groups.rows))
+        is_small = files.median_bytes(self._real.bytes) < small_file_bytes(sample.target)
+        return None if fields and is_small else (groups, files)
 
 
-def _is_worth_proposing(groups: Groups, blocks: Blocks, table_bytes: float) -> bool:
-    """True if the spec makes no small files, and no more partitions than the sample can tell about."""
-    most = len(groups.sample) / FEWEST_ROWS if blocks.scale > 1 else MAX_PARTITIONS
-    is_small = blocks.median_bytes(table_bytes) < small_file_bytes(groups.sample.target)
-    return len(groups.counts) <= min(most, MAX_PARTITIONS) and not is_small
+def _varied(priced: Mapping[Layout, Plans]) -> Iterator[Layout]:
+    """Yield the cheapest few layouts that differ in their partition columns or in their first sort column."""
+    seen: set[object] = set()
+    for layout in sorted(priced, key=lambda layout: (priced[layout].cost, priced[layout].complexity)):
+        if len(seen) < _GROWN and (key := (_partitioned_by(layout), layout.order[:1])) not in seen:
+            seen.add(key)
+            yield layout
 
 
-def _different(found: Mapping[Layout, Plans], plain: Layout) -> list[Layout]:
-    """Return the best layout, and then the best that partition by other columns, while they beat having no layout."""
-    left = {layout: plans for layout, plans in found.items() if clearly_less(plans.cost, found[plain].cost)}
+def _different(priced: Mapping[Layout, Plans]) -> list[Layout]:
+    """Return the best layout, and then the best that partition by other columns."""
+    left = dict(priced)
     chosen: list[Layout] = []
     while left and len(chosen) < _PROPOSALS:
         chosen.append(best := next(choose(left)))
-        left = {layout: plans for layout, plans in left.items() if _columns(layout) != _columns(best)}
-    return [*chosen, plain]
+        left = {layout: plans for layout, plans in left.items() if _partitioned_by(layout) != _partitioned_by(best)}
+    return chosen
 
 
-def _columns(layout: Layout) -> set[str]:
-    return {column for column, _ in layout.fields}
+def _partitioned_by(layout: Layout) -> frozenset[str]:
+    return frozenset(column for column, _ in layout.fields)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 
 import pandas as pd
 import pyarrow as pa
@@ -11,18 +12,18 @@ from kiosko.i18n import tr
 from kiosko.tools.iceberg.finished import all_finished
 from kiosko.tools.iceberg.layouts import valid_target, writable
 from kiosko.tools.iceberg.specs import layout_name
-from kiosko.tools.model import Layout, Pricer, choose, mean_by_kind
+from kiosko.tools.model import Layout, choose, mean_by_kind
+from kiosko.tools.pricing.pruning import Filters, Pricer
 from kiosko.tools.pricing.simulation import RealTable, real_table, valid_table_bytes
 from kiosko.tools.pricing.source import Loads, baseline_name, from_frame, from_some_files
 from kiosko.tools.report import Entry, Report
 from kiosko.tools.sql.session import Now, QueriedTable, sql_session
-from kiosko.tools.suggest import candidates
 from kiosko.tools.suggest.other_values import with_other_values
 from kiosko.tools.suggest.search import search
-from kiosko.tools.workload import Queries, Workload, read_workload
+from kiosko.tools.workload import Queries, read_workload
 
-# The rows that candidates and other values are drawn from.
-_FEW_ROWS = 50_000
+# The rows that other values are drawn from.
+_FEW_ROWS = 20_000
 
 
 def suggest_layouts(
@@ -50,71 +51,64 @@ def suggest_layouts(
     source = frame or from_some_files(data)
     real = real_table(source, workload.columns, settings=source.settings(target), loads=loads, table_bytes=table_bytes)
 
-    few = real.sample.thinned(_FEW_ROWS)
-    typical = with_other_values(workload, few)
-    filtered = candidates.filtered_columns(workload.rewritten)
-    columns = filtered[: candidates.MAX_COLUMNS]
-    specs = candidates.specs(few, columns, workload.rewritten)
-    sorts = candidates.sorts(few, columns, source.layout)
+    own = source.filters(workload)
+    typical = source.filters(with_other_values(workload, real.sample.thinned(_FEW_ROWS)))
     today = writable(source.layout, source.schema) if source.table else None
-    if today:
-        specs = list(dict.fromkeys([*specs, today.fields]))
-        sorts = list(dict.fromkeys([*sorts, today.order]))
-    proposed = {layout_name(layout): layout for layout in search(real, typical.rewritten, specs, sorts)}
-
-    entries, shown = _entries(real, proposed, today, workload, typical)
+    found = search(real, typical[0], today)
+    entries = _entries(real, {layout_name(layout): layout for layout in found.layouts}, today, own, typical)
     remarks = []
-    if shown is typical:
+    if entries[0].plans.queries is typical[0].queries:
         remarks.append(tr("Los valores de tus consultas no son típicos, así que las cifras son el promedio de otros."))
-    if left_out := filtered[candidates.MAX_COLUMNS :]:
-        names = ", ".join(left_out)
-        remarks.append(tr("Solo probé las columnas más consultadas, y dejé fuera: {columns}.", columns=names))
+    if found.not_combined:
+        remarks.append(
+            tr(
+                "Probé cada columna sola, y combiné las que más ahorran. No combiné: {columns}.",
+                columns=", ".join(found.not_combined),
+            )
+        )
     return Report(
         entries=entries,
         workload=workload,
         source=source,
         target_file_bytes=target,
-        selectivity=mean_by_kind(typical.rewritten, real.filters(typical.rewritten).kept()),
+        selectivity=mean_by_kind(typical[0].queries, typical[0].kept(real.sample)),
         remarks=remarks,
     )
 
 
 def _entries(
-    real: RealTable, proposed: dict[str, Layout], today: Layout | None, workload: Workload, typical: Workload
-) -> tuple[list[Entry], Workload]:
-    """Price the proposals and the user's table, best first. Also return the workload that the figures are for.
+    real: RealTable, proposed: dict[str, Layout], today: Layout | None, own: list[Filters], typical: list[Filters]
+) -> list[Entry]:
+    """Price the proposals and the user's table, best first.
 
     The choice is made over other values of the queries, so that it does not rest on one example. The figures are for
     the user's own values, as in every other tool, unless those would lead to another choice.
     """
     pricers: dict[str, Pricer] = {baseline_name(): real.as_it_is} if real.present else {}
     pricers |= {name: _pricer(real, layout, today) for name, layout in proposed.items()}
-    over_others = {name: pricer(typical.rewritten) for name, pricer in pricers.items()}
+    over_others = {name: pricer(typical[0]) for name, pricer in pricers.items()}
     best = next(choose(over_others))
-    if today and best == baseline_name():
-        name = layout_name(today)
+    if today and best == baseline_name() and (name := layout_name(today)) not in pricers:
         pricers[name] = _pricer(real, today, today)
-        over_others[name] = pricers[name](typical.rewritten)
+        over_others[name] = pricers[name](typical[0])
 
-    over_own = {name: pricer(workload.rewritten) for name, pricer in pricers.items()}
+    over_own = {name: pricer(own[0]) for name, pricer in pricers.items()}
     essential = (None, today, real.sample.settings.layout)
     # An alternative that wins only for these values is not offered.
     while (first := next(choose(over_own))) != best and over_own[first].layout not in essential:
         del over_own[first]
-    shown, plans = (workload, over_own) if first == best else (typical, over_others)
+    shown, plans = (own, over_own) if first == best else (typical, over_others)
 
     entries = []
     for name in choose(plans):
         layout = plans[name].layout
+        states = {False: pricers[name]}
         if layout and real.sample.loads is not None:
-            entries.append(_entry(name, real.simulate(layout, as_loaded=True), shown, typical, as_loaded=True))
-        entries.append(_entry(name, pricers[name], shown, typical, as_loaded=False))
-    return entries, shown
-
-
-def _entry(name: str, pricer: Pricer, shown: Workload, typical: Workload, *, as_loaded: bool) -> Entry:
-    entry = Entry.priced(name, pricer, shown, as_loaded=as_loaded)
-    return replace(entry, columns={"typical_cost": pricer(typical.rewritten).cost, "measured": entry.plans.measured})
+            states = {True: cache(real.arrange(layout, as_loaded=True).price)} | states
+        for as_loaded, pricer in states.items():
+            entry = Entry.priced(name, pricer, shown, as_loaded=as_loaded)
+            entries.append(replace(entry, columns={"typical_cost": pricer(typical[0]).cost}))
+    return entries
 
 
 def _pricer(real: RealTable, layout: Layout, today: Layout | None) -> Pricer:
@@ -126,5 +120,5 @@ def _pricer(real: RealTable, layout: Layout, today: Layout | None) -> Pricer:
     if present and layout == today and present.sizes.sum() == real.bytes:
         settings = replace(real.sample.settings, layout=layout)
         if all_finished(present.files, present.table, settings):
-            return lambda queries: replace(present.plan(queries), layout=layout)
-    return real.simulate(layout)
+            return lambda filters: replace(present.plan(filters), layout=layout)
+    return cache(real.arrange(layout).price)

@@ -26,9 +26,8 @@ from kiosko.tools.iceberg.local_catalogs import scratch_catalog
 from kiosko.tools.iceberg.planning import read_tasks
 from kiosko.tools.iceberg.projection import iceberg_schema
 from kiosko.tools.model import Layout
-from kiosko.tools.pricing.pruning import Filters
 from kiosko.tools.pricing.simulation import RealTable, real_table
-from kiosko.tools.pricing.source import from_table
+from kiosko.tools.pricing.source import from_table, table_filters
 from kiosko.tools.sql.session import QueriedTable, sql_session
 from kiosko.tools.workload import read_workload
 from kiosko_fixtures.flights import SCHEMA, flights
@@ -122,18 +121,19 @@ def _within_budget(layout: Layout, budget: float) -> str:
         QueriedTable((), _SCHEMA, []),
         sql_session("spark", None, "America/New_York"),
     )
+    assert real.present
     files = real.arrange(layout)
     require(
-        files.blocks.median_bytes(_TABLE_BYTES) >= _SMALL_FILE,
+        files.files.median_bytes(_TABLE_BYTES) >= _SMALL_FILE,
         tr(
             "Con 100 GB haría {n} particiones, y su archivo mediano pesaría {size}. Son archivos pequeños: deben "
             "pasar de {limit}.",
             limit=size(_SMALL_FILE),
             n=count(len(files.groups.counts)),
-            size=size(files.blocks.median_bytes(_TABLE_BYTES)),
+            size=size(files.files.median_bytes(_TABLE_BYTES)),
         ),
     )
-    price = files.price(Filters(real.sample, workload.queries))
+    price = files.price(table_filters(real.present.table, workload.queries))
     shares = {name: cost * workload.shares[name] for name, cost in price.costs.items()}
     dearest = max(shares, key=shares.__getitem__)
     cost = tr("Con 100 GB cuesta {cost} por consulta.", cost=size(price.cost))

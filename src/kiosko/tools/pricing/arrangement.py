@@ -1,0 +1,174 @@
+"""Price queries against the simulated files of one layout."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import comb
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kiosko.tools.iceberg.splitting import Numbers
+from kiosko.tools.model import Flags, Floats, Layout, Plans
+from kiosko.tools.pricing.cutting import Blocks, Groups, bounds_of, merged
+from kiosko.tools.pricing.pruning import Bounds, Filters
+from kiosko.tools.pricing.row_groups import Evidence, bytes_read
+from kiosko.tools.pricing.sizes import Columns, Sizes
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """A sample's rows in files and row groups. `order` is their positions under the layout."""
+
+    layout: Layout
+    groups: Groups
+    order: Numbers
+    files: Blocks
+    sizes: Sizes
+    # Arrangements that differ only in their Bloom filters may share this.
+    bounds: dict[str, Bounds] = field(default_factory=dict)
+
+    @cached_property
+    def row_groups(self) -> Blocks:
+        return self.files.row_groups(self.sizes.group_rows)
+
+    @cached_property
+    def bytes(self) -> Floats:
+        """Return the bytes of each block of files."""
+        blooms = sum(self._bloom_bytes(column) for column in self.layout.bloom_columns)
+        inside = (self._columns.bytes.sum(axis=1) + blooms) * self.row_groups.count
+        return np.asarray(np.bincount(self.row_groups.parent, inside) + self._footers)
+
+    def price(self, filters: Filters, admitted: Flags | None = None) -> Plans:
+        """Plan and price the filters. `admitted` says which groups each may read, by default their partitions."""
+        groups = self.groups
+        sample = groups.sample
+        row_groups = self.row_groups
+        partitions = {
+            column: filters.on(column, ranked, transform).match(ranked.ranks[groups.members])
+            for column, transform in groups.fields
+            if column in filters.comparisons and (ranked := sample.ranked(column, transform))
+        }
+        admitted = filters.combined(partitions, len(groups.counts)) if admitted is None else admitted
+        firsts = np.flatnonzero(np.diff(row_groups.parent, prepend=-1))
+        by_file = {}
+        columns = {}
+        for column in filters.comparisons:
+            ranked = sample.ranked(column)
+            if column not in self.bounds:
+                self.bounds[column] = bounds_of(ranked, self.order, row_groups)
+            comparisons = filters.on(column, ranked)
+            keys = tuple(key for key in self.layout.order if key.column == column)
+            if (recorded := sample.recorded(column, keys)) is not None:
+                by_file[column] = comparisons.admit(_truncated(merged(self.bounds[column], firsts), *recorded))
+            if column in sample.settings.positions:
+                columns[column] = self._evidence(filters, column, partitions.get(column))
+        planned = admitted[:, self.files.group] & filters.combined(by_file, len(firsts))
+        sizes = self._columns.bytes * row_groups.count[:, None]
+        read, left = bytes_read(filters, planned.take(row_groups.parent, axis=1), sizes, columns, self.layout.fields)
+        files, stored, footers = np.array([self.files.count, self.bytes, self._footers]) @ planned.T
+        return Plans(
+            layout=self.layout,
+            queries=filters.queries,
+            files=files,
+            bytes=stored,
+            read=read + footers,
+            row_groups=(left @ row_groups.count.astype(np.float32)).astype(np.float64),
+            open_cost=sample.settings.open_cost,
+            total_files=int(self.files.count.sum()),
+            total_bytes=float(self.bytes.sum()),
+            undersampled=row_groups.undersampled,
+        )
+
+    @cached_property
+    def _columns(self) -> Columns:
+        return self.sizes.at(self.row_groups.rows / self.row_groups.count)
+
+    @cached_property
+    def _footers(self) -> Floats:
+        row_groups = np.bincount(self.row_groups.parent, self.row_groups.count)
+        return self.sizes.footer * self.files.count + self.sizes.group_footer * row_groups
+
+    @cached_property
+    def _row_group_of(self) -> Numbers:
+        """Return the block of row groups that each sample row is in."""
+        found = np.empty(len(self.order), np.int64)
+        found[self.order] = np.repeat(np.arange(len(self.row_groups.start)), self.row_groups.sampled)
+        return found
+
+    def _bloom_bytes(self, column: str) -> Floats:
+        settings = self.groups.sample.settings
+        if column not in self.layout.bloom_columns or column not in settings.positions:
+            return np.zeros(len(self.row_groups.count))
+        return settings.bloom_bytes(column, self._columns.distinct[:, settings.positions[column]])
+
+    def _evidence(self, filters: Filters, column: str, partitions: Flags | None) -> Evidence:
+        sample = self.groups.sample
+        blocks = self.row_groups
+        position = sample.settings.positions[column]
+        in_range = filters.on(column, sample.ranked(column)).admit(self.bounds[column])
+        if not sample.settings.has_statistics(sample.settings.leaves[position]):
+            in_range[:] = True
+        dictionary = self._columns.bytes[:, position] * self._columns.dictionary[:, position]
+        bloom = self._bloom_bytes(column)
+        holds = None
+        if (lookups := filters.lookups.get(column)) and (dictionary.any() or bloom.any()):
+            possible = in_range[lookups] & (True if partitions is None else partitions[lookups][:, blocks.group])
+            wrong = _false_positives(self._columns.distinct[:, position] / np.maximum(bloom, 1e-9)) * (dictionary == 0)
+            holds = self._chance_of_holding(filters, column, possible)
+            if wrong.any():
+                values = np.array(list(map(len, filters.values_looked_up(column))), np.float32)
+                holds = 1 - (1 - holds) * (1 - wrong.astype(np.float32)) ** values[:, None]
+        return Evidence(in_range, dictionary * blocks.count, bloom * blocks.count, holds)
+
+    def _chance_of_holding(self, filters: Filters, column: str, possible: Flags) -> NDArray[np.float32]:
+        """Return, for each lookup and block, the chance that one of its row groups has a value that is looked up.
+
+        The sample shows where some of a value's rows are. The others fall at random in the `possible` blocks, unless
+        those seen crowd into a few of them, as an aircraft's flights do into its airline's.
+        """
+        sample = self.groups.sample
+        blocks = self.row_groups
+        ranked = sample.ranked(column)
+        lookups, rows, absent = filters.on(column, ranked).found_by_lookups
+        pairs, times = np.unique(lookups * possible.shape[1] + self._row_group_of[rows], return_counts=True)
+        lookup, block = np.divmod(pairs, possible.shape[1])
+        holds = np.zeros(possible.shape, np.float32)
+        if sample.scale > 1:
+            seen = np.bincount(lookups, minlength=len(possible))
+            unseen = (seen + absent * (ranked.missed(sample.scale) > 0)) * ranked.copies(sample.scale) - seen
+            share = possible.astype(np.float32) * blocks.rows.astype(np.float32)
+            share /= np.maximum(share.sum(axis=1, keepdims=True), 1)
+            each = np.minimum(share / blocks.count.astype(np.float32), 0.999)
+            holds = -np.expm1(np.log1p(-each) * unseen[:, None].astype(np.float32))
+            # Pairs of a value's rows that share a block: those seen, and those that chance would give.
+            crowded = np.bincount(lookup, times * (times - 1) / 2, len(possible))
+            expected = seen * (seen - 1) / 2 * (share**2).sum(axis=1)
+            room = possible.sum(axis=1)
+            taken = np.bincount(lookup, minlength=len(possible))
+            rest = np.clip((room * expected / np.maximum(crowded, 1) - taken) / np.maximum(room - taken, 1), 0, 1)
+            holds *= np.where(crowded > 2 * expected + 5, rest, 1)[:, None].astype(np.float32)
+            holds[lookup, block] = -np.expm1(np.log1p(-each[lookup, block]) * unseen[lookup])
+        holds[lookup, block] = np.maximum(holds[lookup, block], np.minimum(times / blocks.count[block], 1))
+        return holds
+
+
+def _false_positives(per_byte: Floats) -> Floats:
+    """Return how often a Bloom filter with these many values to a byte lets through one that it does not have.
+
+    A value falls in one block of 32 bytes, and sets one of the 32 bits of each of its 8 words.
+    """
+    terms = (comb(8, n) * (-1) ** n * np.exp(-32 * per_byte * (1 - (31 / 32) ** n)) for n in range(9))
+    return np.asarray(np.clip(sum(terms), 0, 1))
+
+
+def _truncated(bounds: Bounds, lower: Floats, upper: Floats) -> Bounds:
+    """Widen the bounds of long texts to all the texts that start like them, since only the start is recorded."""
+    if not len(lower):
+        return bounds
+    low, high = (np.clip(each, 0, len(lower) - 1).astype(np.int64) for each in (bounds.low, bounds.high))
+    known = bounds.low <= bounds.high
+    return Bounds(
+        np.where(known, np.minimum(bounds.low, lower[low]), bounds.low),
+        np.where(known, np.maximum(bounds.high, upper[high]), bounds.high),
+        bounds.has_null,
+    )
