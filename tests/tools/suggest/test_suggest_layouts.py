@@ -228,9 +228,7 @@ def test_a_table_is_priced_by_the_bloom_filters_that_its_files_have_and_not_thos
     properties = {f"write.parquet.{key}": value for key, value in sizes.items()} | {"read.split.open-file-cost": "0"}
     properties["write.parquet.bloom-filter-enabled.column.ticket"] = "true"
     table = make(catalog, [rows])
-    table.transaction().set_properties(
-        properties
-    ).commit_transaction()
+    table.transaction().set_properties(properties).commit_transaction()
     queries = {"q": f"ticket == {rows['ticket'][7]}"}
     before = suggest_layouts(table, queries, table_bytes=table_bytes).to_pandas().set_index("layout").cost
     migrate(table)

@@ -1,7 +1,7 @@
 """Price queries against the simulated files of one layout."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from math import comb
 
 import numpy as np
@@ -113,11 +113,12 @@ class Arrangement:
         holds = None
         if (lookups := filters.lookups.get(column)) and (dictionary.any() or bloom.any()):
             possible = in_range[lookups] & (True if partitions is None else partitions[lookups][:, blocks.group])
-            wrong = _false_positives(self._columns.distinct[:, position] / np.maximum(bloom, 1e-9)) * (dictionary == 0)
             holds = self._chance_of_holding(filters, column, possible)
-            if wrong.any():
-                values = np.array(list(map(len, filters.values_looked_up(column))), np.float32)
-                holds = 1 - (1 - holds) * (1 - wrong.astype(np.float32)) ** values[:, None]
+            if not dictionary.all():
+                per_byte = self._columns.distinct[:, position] / np.maximum(bloom, 1e-9)
+                right = np.where(dictionary > 0, 1, 1 - np.interp(per_byte, *_false_positives())).astype(np.float32)
+                values = np.array(list(map(len, filters.values_looked_up(column))), np.float32)[:, None]
+                holds = 1 - (1 - holds) * (right**values if values.max() > 1 else right)
         return Evidence(in_range, dictionary * blocks.count, bloom * blocks.count, holds)
 
     def _chance_of_holding(self, filters: Filters, column: str, possible: Flags) -> NDArray[np.float32]:
@@ -130,35 +131,36 @@ class Arrangement:
         blocks = self.row_groups
         ranked = sample.ranked(column)
         lookups, rows, absent = filters.on(column, ranked).found_by_lookups
-        pairs, times = np.unique(lookups * possible.shape[1] + self._row_group_of[rows], return_counts=True)
-        lookup, block = np.divmod(pairs, possible.shape[1])
-        holds = np.zeros(possible.shape, np.float32)
-        if sample.scale > 1:
-            seen = np.bincount(lookups, minlength=len(possible))
-            unseen = (seen + absent * (ranked.missed(sample.scale) > 0)) * ranked.copies(sample.scale) - seen
-            share = possible.astype(np.float32) * blocks.rows.astype(np.float32)
-            share /= np.maximum(share.sum(axis=1, keepdims=True), 1)
-            each = np.minimum(share / blocks.count.astype(np.float32), 0.999)
-            holds = -np.expm1(np.log1p(-each) * unseen[:, None].astype(np.float32))
-            # Pairs of a value's rows that share a block: those seen, and those that chance would give.
-            crowded = np.bincount(lookup, times * (times - 1) / 2, len(possible))
-            expected = seen * (seen - 1) / 2 * (share**2).sum(axis=1)
-            room = possible.sum(axis=1)
-            taken = np.bincount(lookup, minlength=len(possible))
-            rest = np.clip((room * expected / np.maximum(crowded, 1) - taken) / np.maximum(room - taken, 1), 0, 1)
-            holds *= np.where(crowded > 2 * expected + 5, rest, 1)[:, None].astype(np.float32)
-            holds[lookup, block] = -np.expm1(np.log1p(-each[lookup, block]) * unseen[lookup])
-        holds[lookup, block] = np.maximum(holds[lookup, block], np.minimum(times / blocks.count[block], 1))
-        return holds
+        counts = np.bincount(lookups * possible.shape[1] + self._row_group_of[rows], minlength=possible.size)
+        times = counts.reshape(possible.shape).astype(np.float32)
+        together = blocks.count.astype(np.float32)
+        if sample.scale <= 1:
+            return np.asarray(np.minimum(times / together, 1))
+        seen = times.sum(axis=1)
+        unseen = (seen + absent * (ranked.missed(sample.scale) > 0)) * ranked.copies(sample.scale) - seen
+        share = possible.astype(np.float32) * blocks.rows.astype(np.float32)
+        share /= np.maximum(share.sum(axis=1, keepdims=True), 1)
+        holds = 1 - np.exp(share / together * -unseen[:, None].astype(np.float32))
+        # Pairs of a value's rows that share a block: those seen, and those that chance would give.
+        crowded = (np.einsum("ij,ij->i", times, times) - seen) / 2
+        expected = seen * (seen - 1) / 2 * np.einsum("ij,ij->i", share, share)
+        for row in np.flatnonzero(crowded > 2 * expected + 5):
+            room = possible[row].sum()
+            taken = np.count_nonzero(times[row])
+            rest = (room * expected[row] / crowded[row] - taken) / max(room - taken, 1)
+            holds[row, times[row] == 0] *= max(rest, 0)
+        return np.asarray(np.maximum(holds, np.minimum(times / together, 1)))
 
 
-def _false_positives(per_byte: Floats) -> Floats:
-    """Return how often a Bloom filter with these many values to a byte lets through one that it does not have.
+@cache
+def _false_positives() -> tuple[Floats, Floats]:
+    """Return some numbers of values to a byte, and how often a Bloom filter so full lets through one that it lacks.
 
     A value falls in one block of 32 bytes, and sets one of the 32 bits of each of its 8 words.
     """
+    per_byte = np.geomspace(0.05, 30, 200)
     terms = (comb(8, n) * (-1) ** n * np.exp(-32 * per_byte * (1 - (31 / 32) ** n)) for n in range(9))
-    return np.asarray(np.clip(sum(terms), 0, 1))
+    return per_byte, np.asarray(np.clip(sum(terms), 0, 1))
 
 
 def _truncated(bounds: Bounds, lower: Floats, upper: Floats) -> Bounds:

@@ -73,7 +73,8 @@ class Comparisons:
     def admit(self, bounds: Bounds) -> Flags:
         """Return, for each comparison and file or row group, whether its min and max allow a match."""
         found = self._overlaps(bounds)
-        found[self._ignore_bounds] = True
+        if len(self._ignore_bounds):
+            found[self._ignore_bounds] = True
         return found
 
     def match(self, ranks: Numbers) -> Flags:
@@ -122,8 +123,9 @@ class Comparisons:
         found: Flags = (bounds.low <= self._last) & (bounds.high >= self._first)
         for row, places in self._lists.items():
             found[row] &= places[np.searchsorted(places[:-1], bounds.low)] <= np.minimum(bounds.high, _FAR / 2)
-        found[self._wants_null] = bounds.has_null
-        found[self._wants_any] = True
+        if len(self._wants_null) or len(self._wants_any):
+            found[self._wants_null] = bounds.has_null
+            found[self._wants_any] = True
         return found
 
 
@@ -159,9 +161,14 @@ class Filters:
         self.settled = cache(self._settled)
         self.using = cache(self._using)
         self.needs = cache(self._needs)
+        self.values_looked_up = cache(self._values_looked_up)
         self._projected = cache(self._project)
 
-    def values_looked_up(self, column: str) -> list[tuple[Any, ...]]:
+    def of(self, queries: Sequence[Query]) -> "Filters":
+        """Prepare other queries for the same table."""
+        return Filters(self.settings, queries, self._specs)
+
+    def _values_looked_up(self, column: str) -> list[tuple[Any, ...]]:
         """Return the values of each of a column's lookups."""
         return [each.values for each in self.comparisons[column] if each.kind in _LOOKUPS]
 
@@ -255,21 +262,25 @@ class Filters:
             found |= ~self._any(column, list(map(cuts, self.comparisons[column])))
         return found
 
+    @cached_property
+    def _used(self) -> Flags:
+        @cache
+        def inside(columns: frozenset[str] | None) -> list[bool]:
+            return [columns is None or bool(columns_holding([name], list(columns))) for name in self.settings.positions]
+
+        return np.array([inside(query.needs) for query in self.queries])
+
     def _needs(self, fields: tuple[Field, ...]) -> Flags:
         """Return whether each query reads each of the table's leaf columns, under a spec.
 
         Spark leaves out a column that is only filtered, if every spec that the table has had settles its conditions.
         """
-        names = [leaf.name for leaf in self.settings.leaves]
-
-        @cache
-        def inside(columns: frozenset[str] | None) -> list[bool]:
-            return [columns is None or bool(columns_holding([name], list(columns))) for name in names]
-
-        needs = np.array([inside(query.needs) for query in self.queries])
+        needs = self._used.copy()
         for column in {name for name, _ in fields} & self.comparisons.keys():
             unread = np.all([self.settled(column, tuple(spec)) for spec in (fields, *self._specs)], axis=0)
-            needs[unread & [column in query.only_filtered for query in self.queries], names.index(column)] = False
+            needs[
+                unread & [column in query.only_filtered for query in self.queries], self.settings.positions[column]
+            ] = False
         return needs
 
 

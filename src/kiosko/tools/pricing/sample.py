@@ -136,9 +136,8 @@ class Sample:
 
     def ranked(self, column: str, transform: Transform[Any, Any] | None = None) -> Ranked:
         """Return the ranks of a column, or of a partition field made from it."""
-        transform = transform or IdentityTransform()
-        if (key := (column, str(transform))) not in self._ranked:
-            if isinstance(transform, IdentityTransform):
+        if (key := (column, str(transform or "identity"))) not in self._ranked:
+            if transform is None or isinstance(transform, IdentityTransform):
                 self._ranked[key] = Ranked(column_of(self.rows, column))
             else:
                 self._ranked[key] = Ranked(partition_values(self.rows, self.schema, column, transform))

@@ -40,6 +40,9 @@ class Candidates:
         self.bloom = [column for column in looked_up if not dictionary[sample.settings.positions[column]]]
         sorted_by = {column: writable(Layout(sort=[column]), schema, present) for column in self.columns}
         self._keys = {column: layout.order[0] for column, layout in sorted_by.items() if layout}
+        # A second sort column skips nothing unless some value of the first fills much of a row group.
+        fill = sizes.group_rows / 2 / sample.scale
+        self._leaves_ties = cache(lambda column: sample.ranked(column).counts.max(initial=0) > fill)
         self._ladder = cache(lambda column: list(_fields(sample, column, column in filters.lookups)))
 
     def alone(self, layout: Layout, column: str) -> Iterator[Layout]:
@@ -57,6 +60,7 @@ class Candidates:
         first = layout.order[:1]
         keys = [self._keys[column] for column in columns if column in self._keys]
         pairs = [pair for old in first for new in keys if new.column != old.column for pair in [(old, new), (new, old)]]
+        pairs = [pair for pair in pairs if self._leaves_ties(pair[0].column)]
         for order in [(), first, *((key,) for key in keys), *pairs]:
             yield Layout.of(layout.fields, order, layout.bloom_columns)
 

@@ -3,27 +3,30 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
 from math import inf
 
 from kiosko.display.progress_bar import progress_bar
 from kiosko.i18n import tr
 from kiosko.tools.iceberg.layouts import MAX_PARTITIONS
-from kiosko.tools.model import Field, Layout, Plans, choose, clearly_less, small_file_bytes
+from kiosko.tools.model import Field, Layout, Plans, Query, choose, clearly_less, small_file_bytes
 from kiosko.tools.pricing.arrangement import Arrangement
 from kiosko.tools.pricing.cutting import FEWEST_ROWS, Blocks, Groups
 from kiosko.tools.pricing.pruning import Filters
 from kiosko.tools.pricing.sample import Sample
 from kiosko.tools.pricing.simulation import RealTable
 from kiosko.tools.suggest.candidates import Candidates
+from kiosko.tools.suggest.other_values import spread
 
 # The rows of each round, unless the real table has so many row groups that it takes more.
 _FIRST_ROUND_ROWS = 20_000
 _SECOND_ROUND_ROWS = 80_000
 # Every column is tried alone, and this many of them in combination.
 _COMBINED_COLUMNS = 6
+# Meanwhile, this many queries stand for all those that use none of them.
+_STAND_INS = 4
 # Each step grows this many layouts.
-_STEPS = 4
-_GROWN = 3
+_GROWN = (3, 2, 1, 1)
 _FINALISTS = 10
 _PROPOSALS = 3
 # A Bloom filter stays if it saves this share of the cost.
@@ -42,22 +45,28 @@ def search(real: RealTable, filters: Filters, present: Layout | None) -> Found:
     """Search for a table's best layouts. They keep its Bloom filters."""
     plain = real.sample.settings.layout
     row_groups = real.sample.scale * len(real.sample) / real.sizes.group_rows
-    first = _Round(real, filters, max(_FIRST_ROUND_ROWS, FEWEST_ROWS * row_groups))
-    candidates = Candidates(first.sample, filters, real.sizes, present or plain)
+    few = real.sample.thinned(int(max(_FIRST_ROUND_ROWS, FEWEST_ROWS * row_groups))).shuffled()
+    first = _Round(real, few, filters)
+    candidates = Candidates(few, filters, real.sizes, present or plain)
     start = replace(plain, bloom=sorted({*plain.bloom_columns, *candidates.bloom}))
-    alone = {column: first.cheapest(candidates.alone(start, column)) for column in candidates.columns}
-    first.cheapest([start, *([replace(present, bloom=start.bloom)] if present else [])])
-    columns = sorted(alone, key=alone.__getitem__)
+    alone = {column: list(candidates.alone(start, column)) for column in candidates.columns}
+    columns = sorted(alone, key=lambda column: first.cheapest(alone[column]))
+    combined = columns[:_COMBINED_COLUMNS]
+    if combined != columns:
+        first = _Round(real, few, filters.of(_mostly_about(combined, filters.queries)))
+    seeds = [start, *([replace(present, bloom=start.bloom)] if present else [])]
+    first.cheapest(chain(seeds, *(alone[column] for column in combined)))
 
     grown: set[Layout] = set()
-    with progress_bar(tr("Buscando layouts"), _STEPS) as bar:
-        for _ in range(_STEPS):
-            for layout in [each for each in _varied(first.priced) if each not in grown]:
-                first.cheapest(candidates.near(layout, columns[:_COMBINED_COLUMNS]))
+    with progress_bar(tr("Buscando layouts"), len(_GROWN)) as bar:
+        for number in _GROWN:
+            for layout in [each for each in _varied(first.priced, number) if each not in grown]:
+                first.cheapest(candidates.near(layout, combined))
                 grown.add(layout)
             bar.update()
 
-    second = _Round(real, filters, max(_SECOND_ROUND_ROWS, 4 * FEWEST_ROWS * row_groups))
+    more = real.sample.thinned(int(max(_SECOND_ROUND_ROWS, 4 * FEWEST_ROWS * row_groups)))
+    second = _Round(real, few if len(more) == len(few) else more.shuffled(), filters)
     cheapest = sorted(first.priced, key=lambda layout: first.priced[layout].cost)[:_FINALISTS]
     second.cheapest([start, *cheapest, *_different(first.priced)])
     proposed = [second.with_useful_blooms(layout, plain) for layout in (*_different(second.priced), start)]
@@ -71,8 +80,8 @@ class _Round:
     The rows are shuffled, so that a layout has to declare the order that it needs: Spark keeps no other.
     """
 
-    def __init__(self, real: RealTable, filters: Filters, rows: float) -> None:
-        self.sample: Sample = real.sample.thinned(int(rows)).shuffled()
+    def __init__(self, real: RealTable, sample: Sample, filters: Filters) -> None:
+        self._sample = sample
         self.priced: dict[Layout, Plans] = {}
         self._real = real
         self._filters = filters
@@ -99,7 +108,7 @@ class _Round:
 
     def _cut(self, fields: Sequence[Field]) -> tuple[Groups, Blocks] | None:
         """Return a spec's files, unless they are small, or its partitions are more than the rows can tell about."""
-        sample = self.sample
+        sample = self._sample
         groups = Groups(sample, fields)
         most = min(MAX_PARTITIONS, len(sample) / FEWEST_ROWS if sample.scale > 1 else inf)
         if fields and len(groups.counts) > most:
@@ -109,11 +118,21 @@ class _Round:
         return None if fields and is_small else (groups, files)
 
 
-def _varied(priced: Mapping[Layout, Plans]) -> Iterator[Layout]:
+def _mostly_about(columns: Sequence[str], queries: Sequence[Query]) -> list[Query]:
+    """Return the queries that filter on any of these columns, and a few that stand for the others."""
+    kept = [query for query in queries if not query.columns.isdisjoint(columns)]
+    others = [query for query in queries if query.columns.isdisjoint(columns) and query.weight]
+    if len(others) <= _STAND_INS:
+        return kept + others
+    chosen, weight = spread(others, _STAND_INS)
+    return kept + [replace(others[number], weight=weight) for number in chosen]
+
+
+def _varied(priced: Mapping[Layout, Plans], number: int) -> Iterator[Layout]:
     """Yield the cheapest few layouts that differ in their partition columns or in their first sort column."""
     seen: set[object] = set()
     for layout in sorted(priced, key=lambda layout: (priced[layout].cost, priced[layout].complexity)):
-        if len(seen) < _GROWN and (key := (_partitioned_by(layout), layout.order[:1])) not in seen:
+        if len(seen) < number and (key := (_partitioned_by(layout), layout.order[:1])) not in seen:
             seen.add(key)
             yield layout
 
