@@ -46,7 +46,7 @@ def run(spark, model, name):
 
 def cost(model, each):
     costs = each.read + each.files * model.properties["read.split.open-file-cost"]
-    return np.average(costs.mean(axis=0), weights=list(model.weights.values()))
+    return float(np.average(costs.mean(axis=0), weights=list(model.weights.values())))
 
 
 @pytest.fixture(scope="module", params=[lineitem, events, new_york])
@@ -85,7 +85,7 @@ def test_the_predicted_cost_is_within_three_tenths_of_what_spark_then_reads(tria
     # With `table_bytes`, the cost is simulated.
     frame = compare_layouts(loaded, plain, queries, weights=weights, table_bytes=size).to_pandas().set_index("layout")
     assert not frame.measured[list(plain)].any()
-    ratios = {name: round(frame.cost[name].iloc[0] / cost(model, runs[name]), 2) for name in plain}
+    ratios = {name: round(float(frame.cost[name].iloc[0]) / cost(model, runs[name]), 2) for name in plain}
     print(ratios)
     assert ratios == pytest.approx(dict.fromkeys(plain, 1), abs=0.3)
 

@@ -1,5 +1,6 @@
 """`migrate` writes what Spark's own rewrite would: the same rows and metrics, in as many files, as cheap to read."""
 
+import re
 from datetime import datetime
 from decimal import Decimal
 from uuid import UUID
@@ -8,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 from kiosko import Layout, migrate
+from kiosko.tools.codegen import spark_sql
 from kiosko.tools.codegen.spark_sql import migration_sql
 from kiosko.tools.iceberg.layouts import layout_for
 from tables import data_files, import_file, make
@@ -142,3 +144,16 @@ def test_spark_finds_a_uuid_beside_one_that_it_takes_for_negative(spark, catalog
     migrate(table)
     spark.give(table)
     assert spark.sql(f"SELECT u FROM kiosko.t WHERE u = '{low}'") == [{"u": str(low)}]
+
+
+def test_a_table_larger_than_a_group_of_files_is_still_sorted_whole(spark, catalog, monkeypatch):
+    spark.sql(f"CREATE TABLE kiosko.t USING iceberg TBLPROPERTIES ({SCALE_MODEL}) AS {EVENTS}")
+    table = spark.take("kiosko.t")
+    monkeypatch.setattr(spark_sql, "_GROUP_BYTES", 2_000_000)
+    script = migration_sql(table, layout_for(table, "", Layout(sort=["ticket"])), "kiosko.t", None)
+    planned = []
+    # The first stands for Spark's default on a table that is larger than that.
+    for each in (re.sub(r"(group-size-bytes', )'\d+'", r"\1'2000000'", script), script):
+        spark.sql(each)
+        planned.append(len(spark.planned("SELECT * FROM kiosko.t WHERE ticket = md5('77777')")))
+    assert planned[0] > planned[1] == 1

@@ -48,7 +48,7 @@ SYLLABUS = (
     Entry("12_la_tabla_heredada.ipynb", 60, ("12.1", "12.2", "12.3")),
     Entry("13_examen.ipynb", 60, ()),
     Entry("14_tu_sql.ipynb", 50, ("14.1", "14.2", "14.3", "14.4")),
-    Entry("15_datos_reales.ipynb", 90, ("15.1", "15.2", "15.3", "15.4")),
+    Entry("15_datos_reales.ipynb", 90, ("15.1", "15.2", "15.3b", "15.4")),
 )
 EXAM = 13
 

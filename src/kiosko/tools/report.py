@@ -253,7 +253,7 @@ class Report(Mapping[str, Layout]):
                 "«{layout}» costaría {cost}, un {gain} menos: tan poco no compensa reescribir {size}.",
                 layout=self._cheapest.name,
                 cost=_marked(cheapest, size(cheapest.cost)),
-                gain=f"{1 - cheapest.cost / best.plans.cost:.0%}",
+                gain=f"{int(100 * (1 - cheapest.cost / best.plans.cost))}%",
                 size=size(self.table_bytes),
             )
         if self.reference is None or self.reference is best:

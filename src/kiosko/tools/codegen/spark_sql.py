@@ -31,6 +31,8 @@ _SPARK_TYPES = {
 }
 # Spark counts a page uncompressed until it is full, which was 1 MB of every file with the course's orders.
 _SMALL_TARGET = 8_000_000
+# Spark rewrites a larger table in groups of files, each of which it sorts apart from the others.
+_GROUP_BYTES = 100 * 2**30
 _DISTRIBUTION = "write.distribution-mode"
 
 _CREATE = """
@@ -58,7 +60,7 @@ ALTER TABLE {{ table }} WRITE ORDERED BY {{ order }};
 _MIGRATE = """
 {% macro rewrite(options) %}
 CALL system.rewrite_data_files(table => {{ table|spark_text }}, strategy => '{{ "sort" if order else "binpack" }}',
-  options => map({{ options }}));
+  options => map({{ options }}{% if group_bytes %}, 'max-file-group-size-bytes', '{{ group_bytes }}'{% endif %}));
 {%- endmacro %}
 {% if tag %}
 -- {{ notes.tag }}
@@ -136,6 +138,8 @@ def migration_sql(table: Table, layout: Layout, table_name: str, target_bytes: i
     specs = [table.specs()[number] for number in {manifest.partition_spec_id for manifest in data}]
     layouts = [{field for field in fields_of(table, spec) if str(field[1]) != "void"} for spec in specs]
     old_columns, new_columns = _compared_columns(table)
+    snapshot = table.current_snapshot()
+    stored = int(snapshot and snapshot.summary and snapshot.summary["total-files-size"] or 0)
     changes_order = layout.order != present_layout(table).order
     properties = dict(property_changes(table, layout, target_bytes))
     if changes_order:  # WRITE also sets the distribution mode, which is no part of a layout.
@@ -154,6 +158,7 @@ def migration_sql(table: Table, layout: Layout, table_name: str, target_bytes: i
         properties=_properties(properties),
         removed=[key for key, value in properties.items() if value is None],
         target_note=_target_note(target_bytes),
+        group_bytes=2 * stored if layout.order and stored > _GROUP_BYTES else None,
         has_deletes=bool(deletes),
         deletes_linger=bool(deletes) and not (layout.fields or any(spec.fields for spec in table.specs().values())),
         partly_there=bool(layout.fields) and len(specs) > 1 and set(layout.fields) in layouts,

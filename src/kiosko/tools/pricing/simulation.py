@@ -104,8 +104,10 @@ class RealTable:
         groups = Groups(self.sample, (), self.sample.file_numbers)
         # The files' own order is kept, so the layout has no sort. Its fields only say which conditions they settle.
         layout = Layout.of(present_layout(present.table).fields, bloom=present.bloom_columns)
-        grown = _arranged(groups, layout, self.sizes, self._factor, max(file.record_count for file in present.files))
-        return replace(grown, sizes=grown.sizes.times(self.bytes / grown.bytes.sum()))
+        longest = max(file.record_count for file in present.files)
+        grown = _arranged(groups, layout, self.sizes, self._factor, longest)
+        sizes = grown.sizes.times(self.bytes / grown.bytes.sum())
+        return Arrangement(layout, groups, grown.order, groups.files(sizes.per_row(groups.rows), longest), sizes)
 
 
 _MAX_TABLE_BYTES = 10**18

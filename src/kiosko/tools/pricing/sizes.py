@@ -17,7 +17,7 @@ _MOST_ROWS = 2**20
 # At another size than the sample's, bytes are an estimate anyway, so fewer rows are encoded.
 ROWS_IF_SCALED = 2**14
 # The row groups that are encoded, as places in the list of all the rows ordered by the size of their row group.
-_TRIED = (0.7, 0.3, 0.05)
+_TRIED = (0.8, 0.45, 0.1)
 # A column follows the rows' order if neighbouring rows are this many times closer in it than any two. It does so
 # roughly if over one step in this many goes back.
 _CLOSER = 5
@@ -75,13 +75,15 @@ def measured_sizes(sample: Sample, order: Numbers, blocks: Blocks, most_rows: in
     lengths = np.ceil(blocks.rows / blocks.count)
     by_length = np.argsort(lengths, kind="stable")
     reached = np.cumsum(blocks.rows[by_length]) / blocks.rows.sum()
-    found: dict[float, Columns] = {}
-    for block in by_length[np.searchsorted(reached, _TRIED)]:
-        # One of nearly the same length as a longer one has nothing new to tell.
-        if not any(known < 1.5 * lengths[block] for known in found):
-            length = int(min(lengths[block], most_rows))
+    tried: dict[float, list[Columns]] = {}
+    for block in dict.fromkeys(by_length[np.searchsorted(reached, _TRIED)]):
+        # One of nearly the same length as a longer one is only worth encoding if few of the rows of either are at hand.
+        rows = next((known for known in tried if known < 1.5 * lengths[block]), lengths[block])
+        if rows not in tried or sample.scale > 1:
+            length = int(min(rows, most_rows))
             start = min(blocks.start[block], len(sample) - length)
-            found[lengths[block]] = _encoded(sample, sample.rows.take(order[start : start + length]), lengths[block])
+            tried.setdefault(rows, []).append(_encoded(sample, sample.rows.take(order[start : start + length]), rows))
+    found = {rows: Columns(*np.mean(each, axis=0)) for rows, each in tried.items()}
     found[1] = one_row = _encoded(sample, sample.rows[:1], 1)
     longest = max(found)
     stored = max(found[longest].bytes.sum() - one_row.bytes.sum(), 1) / longest

@@ -94,8 +94,8 @@ def _entries(
 
     over_own = {name: pricer(own[0]) for name, pricer in pricers.items()}
     essential = (None, today, real.sample.settings.layout)
-    # An alternative that wins only for these values is not offered.
-    while (first := next(choose(over_own))) != best and over_own[first].layout not in essential:
+    # A runner-up that wins only for these values is not offered. If the table stays, the verdict must name its rival.
+    while (first := next(choose(over_own))) != best != baseline_name() and over_own[first].layout not in essential:
         del over_own[first]
     shown, plans = (own, over_own) if first == best else (typical, over_others)
 

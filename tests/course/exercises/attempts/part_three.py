@@ -7,7 +7,7 @@ MONDAYS = f"{FIRST_MONDAY} OR\n    (order_ts >= '2026-08-17' AND order_ts < '202
 LIMA = "order_ts >= '2026-09-15 00:00:00-05:00' AND order_ts < '2026-09-16 00:00:00-05:00'"
 LATE = "dep_delay > 15 or dep_delay is null"
 END = "departure < '{end}'"
-LAYOUT = 'Layout(partition=[("departure", "month"), ("tailnum", "bucket[32]")])'
+LAYOUT = 'Layout(partition=[("departure", "month"), ("tailnum", "bucket[8]")])'
 MIGRATE = "print(migrate(my_table, best, dry_run=True))\nmigrate(my_table, best)"
 TAG = 'my_table.manage_snapshots().create_tag(my_table.current_snapshot().snapshot_id, "old").commit()\n'
 SPEC = 'my_table.update_spec().remove_field("carrier").add_field("tailnum", "bucket[16]").commit()\n'
@@ -47,11 +47,11 @@ SLIPS = {
         ("tz=zone", 'tz="UTC"', "aún es día 9"),
         (f" and {END}", "", "¿Qué hora es entonces"),
     ],
-    "15.3": [
-        (', ("tailnum", "bucket[32]")', "", "Quien más aporta es «un avión»"),
+    "15.3b": [
+        (', ("tailnum", "bucket[8]")', "", "Quien más aporta es «un avión»"),
         ('"month"', '"day"', "archivos pequeños"),
-        ("bucket[32]", "identity", "archivos pequeños"),
-        ("bucket[32]", "bucket[4]", "Pasa de los 11.0 GB"),
+        ("bucket[8]", "identity", "archivos pequeños"),
+        (LAYOUT, "[]", "Pasa de los 9.0 GB"),
         (LAYOUT, '"month"', "lista de pares"),
     ],
     "15.4": [
@@ -88,7 +88,7 @@ NEAR_MISSES = {
         ("dep_delay is", "tailnum is", "ningún filtro"),
     ],
     "15.2": [("departure <", "departure <=", "04:00 UTC"), (END, f"{END} and origin == 'JFK'", "medianoche")],
-    "15.3": [(LAYOUT, "next(iter(suggest_layouts(flights, queries, **real).values()))", "Escribe tú")],
+    "15.3b": [(LAYOUT, "next(iter(suggest_layouts(flights, queries, **real).values()))", "Escribe tú")],
     "15.4": [
         (MIGRATE, TAG + SPEC + ORDER + "my_table.overwrite(rows)", "PyIceberg no ordena por ti"),
         (MIGRATE, TAG + SPEC + 'my_table.overwrite(rows.filter(rows["tailnum"].is_valid()))', "334\xa0264 vuelos"),
@@ -119,8 +119,8 @@ ALSO_RIGHT = {
     ],
     "15.1": [(LATE, "dep_delay is null or not (dep_delay < 16)")],
     "15.2": [(END, "departure < '2013-03-11T04:00:00+00:00'")],
-    "15.3": [
-        ("bucket[32]", "bucket[16]"),
+    "15.3b": [
+        ("bucket[8]", "bucket[16]"),
         (LAYOUT, 'Layout([("tailnum", "bucket[16]")], ["departure"])'),
         (LAYOUT, '[("tailnum", "bucket[16]"), ("origin", "identity"), ("departure", "month")]'),
     ],

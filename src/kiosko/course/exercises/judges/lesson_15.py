@@ -36,7 +36,7 @@ _SCHEMA = iceberg_schema(SCHEMA)
 _FILES = 32
 _TABLE_BYTES = 100e9
 # The most that a query may cost: for the student's own bet, and once they have seen what the search finds.
-_FIRST_BUDGET = 11e9
+_FIRST_BUDGET = 9e9
 _FINAL_BUDGET = 6e9
 _SMALL_FILE = 32 * 2**20
 # The team's queries once mended, and how many times a day each runs.
@@ -148,7 +148,7 @@ def _within_budget(layout: Layout, budget: float) -> str:
 
 
 def design(answer: object, catalog: Catalog) -> str:
-    """Judge 15.3: a layout that meets the budget at 100 GB, with no small files."""
+    """Judge 15.3b: a layout that meets the budget at 100 GB, with no small files."""
     given("my_layout", answer)
     try:
         layout = valid_layout("my_layout", answer, _SCHEMA)  # type: ignore[arg-type]
@@ -224,6 +224,6 @@ _BY_SEARCH = Shortcut(
 EXERCISES = {
     "15.1": Exercise(not_on_time),
     "15.2": Exercise(short_sunday),
-    "15.3": Exercise(design, shortcut=_BY_SEARCH),
+    "15.3b": Exercise(design, shortcut=_BY_SEARCH),
     "15.4": Exercise(migrate),
 }
