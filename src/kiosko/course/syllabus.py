@@ -38,7 +38,7 @@ SYLLABUS = (
     Entry("02_carpetas_hive.ipynb", 35, ("02.1", "02.2", "02.3")),
     Entry("03_particion_oculta.ipynb", 35, ("03.1", "03.2", "03.3")),
     Entry("04_transforms.ipynb", 45, ("04.1", "04.2", "04.3")),
-    Entry("05_poda_medida.ipynb", 45, ("05.1", "05.2b", "05.3b")),
+    Entry("05_poda_medida.ipynb", 45, ("05.1", "05.2c", "05.3b")),
     Entry("06_evolucion.ipynb", 40, ("06.1", "06.2", "06.3b")),
     Entry("07_leer_la_evidencia.ipynb", 45, ("07.1", "07.2", "07.3")),
     Entry("08_proyecto.ipynb", 60, ("08.1", "08.2", "08.3")),

@@ -7,7 +7,7 @@ from pyiceberg.catalog import Catalog
 
 from kiosko.course.exercises.answers import parts
 from kiosko.course.exercises.figures import expect, expect_bytes
-from kiosko.course.exercises.judging import S01, WITHOUT_A_SCAN, Exercise
+from kiosko.course.exercises.judging import S01, Exercise
 from kiosko.course.exercises.project_brief import between
 from kiosko.course.exercises.truth import AT_SCALE, LessonTable, matching, plans
 from kiosko.course.tables.orders import by_month, orders_at_scale
@@ -44,18 +44,21 @@ def another_store(answer: object, _: Catalog) -> str:
 
 
 def store_and_day(answer: object, _: Catalog) -> str:
-    """Judge 05.2: give the bytes that a scan for S03 on 4 September plans, in the table by store and in the control."""
+    """Judge 05.2c: give the bytes that a scan for S03 on 20 August plans, in the table by store and in the control.
+
+    August is the control's middle file, so a filter that lacks either end gives another figure.
+    """
     answers = parts(answer, "table_bytes", "control_bytes")
-    days = [date(2026, month, 4) for month in (9, 7, 8)]
-    questions = [f"{_S03} and {between(str(each), str(each + timedelta(1)))}" for each in days]
-    planned, *other_months, whole = zip(*(plans(table, *questions, "true") for table in (TABLE, CONTROL)), strict=True)
+    day = between("2026-08-20", "2026-08-21")
+    questions = [f"{_S03} and {each}" for each in (day, *day.split(" and "))]
+    planned, *one_end, whole = zip(*(plans(table, *questions, "true") for table in (TABLE, CONTROL)), strict=True)
     for side, name in enumerate(["table_bytes", "control_bytes"]):
-        another_month = tr("`{name}` es lo que pesa el archivo de otro mes. Revisa la fecha del filtro.", name=name)
+        two_months = tr("`{name}` es lo que pesan dos meses. ¿Tiene tu día un principio y un final?", name=name)
         slips = [
             (planned[1 - side].bytes, tr("`{name}` tiene la cifra de la otra tabla.", name=name)),
             (whole[side].bytes, tr("`{name}` es la tabla entera. ¿Le falta una condición al filtro?", name=name)),
             (planned[side].files, tr("`{name}` es el número de archivos. Suma sus `file_size_in_bytes`.", name=name)),
-            *((each[side].bytes, another_month) for each in other_months if each[side] != planned[side]),
+            *((each[side].bytes, two_months) for each in one_end if each[side] != planned[side]),
         ]
         expect_bytes(name, answers[side], planned[side].bytes, tr("Suma los bytes del plan de S03 en ese día."), slips)
     return tr(
@@ -82,7 +85,7 @@ def across_months(answer: object, _: Catalog) -> str:
 
 
 EXERCISES = {
-    "05.1": Exercise(another_store, (TABLE,), WITHOUT_A_SCAN),
-    "05.2b": Exercise(store_and_day, (TABLE, CONTROL)),
+    "05.1": Exercise(another_store, (TABLE,)),
+    "05.2c": Exercise(store_and_day, (TABLE, CONTROL)),
     "05.3b": Exercise(across_months, (CONTROL,)),
 }
