@@ -122,6 +122,21 @@ def test_serial_numbers_are_dates_only_under_a_dates_name(column):
     assert column(["46024"], "orderDate") == column(["46024"], "Hora de inicio") == [JAN_2]
     for money in ("Importe", "valor_hora", "Sales to date", "Saldo a la fecha", "hora_extra", "fecha_id"):
         assert column(["46024"], money) == [46024]
+    for doubtful in ("date_bonus_usd", "date_bonus", "balance_at_date", "fecha_bono_usd", "monto_por_fecha"):
+        assert column(["36500"], doubtful) == [36500]
+    for date in ("date", "first_order_date", "Date of birth", "fecha_pago", "Fecha y hora"):
+        assert column(["46024"], date) == [JAN_2]
+
+
+def test_ids_that_were_saved_as_floats_are_whole_numbers(column):
+    assert column(["1001.0", "", "9007199254740993.0"], "order_id") == [1001, None, 9007199254740993]
+    assert column(["1001,00", "7"], "id_cliente") == [1001, 7]
+    assert column(["1.0", "1.10"], "version") == ["1.0", "1.10"] and column(["1.000"], "id") == ["1.000"]
+
+
+@pytest.mark.parametrize("units", [",,,-,$", ",,,%,€", ",,,(kg),[USD]"])
+def test_a_row_of_units_is_dropped(save, units):
+    assert read_data(save(f"a,b,c,n,x\n{units}\np,q,r,1,2.5\n")).values.tolist() == [["p", "q", "r", 1, 2.5]]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
