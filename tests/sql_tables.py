@@ -108,7 +108,7 @@ def warehouse(catalog):
 # Statements on a table of four numbers, a struct and a list of structs, and the columns that each needs.
 NEEDS = {
     "SELECT * FROM t": "a B c d s l",
-    "SELECT a + 1 FROM t WHERE b > 0 ORDER BY c": "a B c",
+    "SELECT a + 1 FROM t WHERE b > 0 ORDER BY c LIMIT 5": "a B c",
     "SELECT count(*) FROM t WHERE a > 0": "a",
     "SELECT a, sum(b) FROM t GROUP BY 1 HAVING max(c) > 0": "a B c",
     "WITH w AS (SELECT * FROM t), unused AS (SELECT d FROM t) SELECT a FROM w WHERE c > 0": "a c",
@@ -122,7 +122,7 @@ NEEDS = {
     "SELECT u.k FROM (u JOIN (SELECT * FROM t WHERE d > 0) v ON v.c = u.k)": "c d",
     "SELECT k FROM u WHERE EXISTS (SELECT * FROM t WHERE t.a = u.k)": "a",
     "SELECT k FROM u WHERE k IN (SELECT b FROM t WHERE c > 0)": "B c",
-    "SELECT u.k FROM u JOIN u v ON u.k = v.k + (SELECT sum(d) FROM t)": "d",
+    "SELECT u.k FROM u JOIN u v ON u.k = v.k AND u.k < (SELECT sum(d) FROM t)": "d",
     "SELECT (SELECT sum(a) FROM t) FROM u": "a",
     "SELECT p FROM (SELECT k AS p, k AS q FROM u UNION ALL SELECT a, b FROM t)": "a",
     "SELECT p FROM (SELECT k AS p, k AS q FROM u UNION SELECT a, b FROM t)": "a B",
