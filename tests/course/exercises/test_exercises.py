@@ -1,4 +1,4 @@
-"""Each lesson runs once in a real kernel, with its own solutions and with what students write instead."""
+"""Each lesson runs once in a real kernel, with its solutions, their mutants, and what students write instead."""
 
 import re
 from dataclasses import replace
@@ -7,12 +7,14 @@ import pytest
 from nbformat.v4 import new_code_cell
 
 from attempts import ALSO_RIGHT, NEAR_MISSES, SLIPS, TAMPERING
+from attempts.mutants_also_right import STILL_RIGHT
 from kiosko import KioskoError, build_fact_orders, check, small_orders
 from kiosko.course.authoring.record import execute
 from kiosko.course.exercises.feedback import Feedback
 from kiosko.course.exercises.judges import EXERCISES
 from kiosko.course.exercises.judging import NotYet
 from kiosko.course.syllabus import lessons
+from mutants import assigned, mutants
 from support import (
     every_taught_lesson,
     exercise_id,
@@ -27,6 +29,7 @@ from support import (
 )
 
 RIGHT, WRONG, PENDING = "¡Correcto!", "Todavía no.", "Ejercicio pendiente."
+REFUSED = None
 
 
 def changed(solution, old, new):
@@ -54,6 +57,23 @@ def tampering(notebook, exercise, solution):
     ]
 
 
+def spoilt(exercise, solution, given):
+    """Return a step for each mutant of a solution. It must be refused or fail, unless it is listed as still right."""
+    found = mutants(solution, given)
+    right = STILL_RIGHT.get(exercise, [])
+    assert found and set(right) <= found.keys(), exercise
+    forget = f"for _name in {assigned(solution)}: globals().pop(_name, None)"
+    steps = [(f"# {exercise}: {name}\n{code}", RIGHT if name in right else REFUSED, "") for name, code in found.items()]
+    return [each for step in steps for each in ((forget, "", ""), step)]
+
+
+def is_as_expected(cell, verdict, hint):
+    if verdict is REFUSED:
+        return RIGHT not in str(cell.outputs) and "fallo del curso" not in str(cell.outputs)
+    said = text_of(cell)
+    return verdict in said and hint in said and ("Vuelve a «" in said) == ("Vuelve a «" in hint)
+
+
 def take(path, home, thoroughly):
     """Run a lesson and answer its exercises. Return the answers that got another response than they should."""
     notebook = runnable(path)
@@ -63,18 +83,22 @@ def take(path, home, thoroughly):
             exercise = exercise_id(cell.source)
             solution, *afterwards = solutions[exercise]
             script += [(cell.source, PENDING, ""), *(attempts(exercise, solution) if thoroughly else [])]
+            script += spoilt(exercise, solution, cell.source) if thoroughly else []
             response = (RIGHT, "") if exercise in EXERCISES else (PENDING, "Este ejercicio cambió")
             script += [(solution, *response), *((source, "", "") for source in afterwards)]
             last += tampering(notebook, exercise, solution) if thoroughly and exercise in TAMPERING else []
         elif cell.cell_type == "code":
             script.append((cell.source, "", ""))
     script += last
-    notebook.cells = [new_code_cell(source) for source, _, _ in script]
+    notebook.cells = [
+        new_code_cell(source, metadata={"tags": ["raises-exception"] * (verdict is REFUSED)})
+        for source, verdict, _ in script
+    ]
     execute(notebook, path.parent, {"KIOSKO_HOME": str(home)})
     return [
-        (source, said)
-        for (source, verdict, hint), said in zip(script, map(text_of, notebook.cells), strict=True)
-        if verdict not in said or hint not in said or ("Vuelve a «" in said) != ("Vuelve a «" in hint)
+        (source, [output.get("data", {}).get("text/plain") for output in cell.outputs])
+        for (source, verdict, hint), cell in zip(script, notebook.cells, strict=True)
+        if not is_as_expected(cell, verdict, hint)
     ]
 
 
@@ -90,7 +114,7 @@ def test_a_notebook_of_the_first_release_runs_and_gets_these_judges(path, kiosko
     assert take(released_folder(tmp_path) / path.name, kiosko_home, thoroughly=False) == []
 
 
-@pytest.mark.parametrize("old", ["05.2", "05.3", "06.3", "10.3", "10.4", "11.4"])
+@pytest.mark.parametrize("old", ["05.2", "05.2b", "15.3", "05.3", "06.3", "10.3", "10.4", "11.4"])
 def test_the_id_of_a_question_that_changed_only_says_how_to_get_the_new_lesson(old):
     feedback = check(old, 2)
     assert feedback.status == "pending" and "cambia el nombre de este notebook" in feedback.message
@@ -119,6 +143,17 @@ def test_a_count_has_to_be_exact(answer):
     assert check("00.1", answer).status == "wrong"
 
 
+def test_an_answer_in_the_wrong_form_is_told_only_that():
+    with pytest.raises(NotYet, match=r"^`files` debe ser un número, y recibí un texto\.$"):
+        EXERCISES["01.3"].judge("3 de 3", None)
+
+
+@pytest.mark.parametrize(("exercise", "column"), [("04.2", "order_ts"), ("15.1", "dep_delay")])
+def test_a_similar_column_is_named(exercise, column):
+    with pytest.raises(NotYet, match=f"No existe la columna `{column}s`, pero sí `{column}`.$"):
+        EXERCISES[exercise].judge(f"{column}s is null", None)
+
+
 def test_a_judges_own_bug_is_not_blamed_on_the_students_tables(monkeypatch):
     build_fact_orders(fixture_cells(0)[1])
     monkeypatch.setitem(EXERCISES, "00.1", replace(EXERCISES["00.1"], judge=lambda *_: {}["oops"]))
@@ -131,7 +166,7 @@ def test_the_hint_for_bare_dates_keeps_its_lines_and_offers_no_filter_that_would
     with pytest.raises(NotYet) as hint:
         EXERCISES["04.2"].judge("order_ts >= '2026-08-15' and order_ts < '2026-08-16'", None)
     assert "Prueba con" not in str(hint.value)
-    assert Feedback("wrong", str(hint.value))._repr_html_().count("<br>") == 2
+    assert Feedback("wrong", str(hint.value))._repr_html_().count("<br>") == 1
 
 
 def test_one_changed_value_is_noticed_in_a_table_of_the_same_shape():

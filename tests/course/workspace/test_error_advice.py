@@ -1,4 +1,4 @@
-"""An ordinary error shows its cause and its fix first, and then only a few lines."""
+"""An error shows its cause if that is established, or else a link to the help, and then only a few lines."""
 
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
@@ -8,6 +8,16 @@ from kiosko.course.workspace.error_advice import advice_on
 from kiosko.i18n import speaking
 from support import lesson_path, read, tagged
 
+# Each of these has several possible causes, so it gets no advice.
+UNESTABLISHED = [
+    """table.scan(row_filter="store_id == "S01"")""",
+    """table.scan(row_filter="true" limit=3)""",
+    "table.scan())",
+    "where = SELECT * FROM orders",
+    "table.scan(row_filter=quantity > 1)",
+    "open('missing.csv')",
+    "raise ValueError('that file already exists')",
+]
 MISTAKES = {
     """table.scan(row_filter="store_id == S01")""": "Prueba con: store_id == 'S01'",
     """table.scan(row_filter="store == 'S01'").to_arrow()""": "Prueba con: store_id == 'S01'",
@@ -15,13 +25,14 @@ MISTAKES = {
     """table.scan("store_id in ['S01', 'S02']").count()""": "store_id in ('S01', 'S02')",
     """table.delete("quantty > 1")""": "Prueba con: quantity > 1",
     """table.overwrite(table.scan().to_arrow(), overwrite_filter="store_id = S01")""": "store_id = 'S01'",
-    """table.scan(row_filter="store_id == "S01"")""": "dobles por fuera",
+    **dict.fromkeys(UNESTABLISHED, "Busca este error en [problemas frecuentes](ayuda/problemas.md)."),
+    "error = KeyboardInterrupt(); error.add_note('La tabla no cambió.'); raise error": "La tabla no cambió.",
     "table.scan(row_filter=...).to_arrow()": "Queda un `...`",
     "tabel.scan()": "¿Querías decir `table`?",
     "table.scan().plan_file()": "¿Querías decir `plan_files`?",
     "rows = table.scan().to_arrow(); rows['revenu']": "¿Querías decir `revenue`?",
     "table.scan().to_pylist()": "scan.to_arrow().to_pylist()",
-    "catalog.load_table('kiosko.none')": "Falta la celda que crea esa tabla",
+    "catalog.load_table('kiosko.none')": "no tiene una tabla con ese nombre",
 }
 
 
@@ -37,11 +48,11 @@ def test_each_mistake_gets_its_fix_and_a_short_error_and_the_whole_stack_stays_a
         advice, error = cell.outputs
         assert MISTAKES[cell.source] in advice.data["text/plain"], cell.source
         shown = "\n".join(error.traceback)
-        assert shown.count("\n") < 8 and ("scan(" in shown or cell.source in shown), shown
+        assert shown.count("\n") < 8 and ("scan(" in shown or "Syntax" in shown or cell.source in shown), shown
     assert "pyiceberg/catalog" in "".join(whole.outputs[0].traceback).replace("\\", "/")
 
 
 def test_the_help_is_quoted_in_the_lessons_language_and_an_unknown_error_gets_no_guess():
     with speaking("en"):
-        assert advice_on(ValueError("Duplicate partition field for x"), {}, True).startswith("Usual cause: You")
+        assert advice_on(ValueError("Duplicate partition field for x"), {}, True).startswith("The spec already")
     assert advice_on(ZeroDivisionError("division by zero"), {}, True) == ""

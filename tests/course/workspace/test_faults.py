@@ -106,10 +106,10 @@ def damage(path):
 @pytest.mark.parametrize(
     ("harm", "target", "diagnosis"),
     [
-        (delete, "datos", "Se borró o se movió algo"),
+        (delete, "datos", "se borró o se movió"),
         (delete, "*.db", "Se borró el catálogo"),
         (damage, "*.db", "Se dañó un archivo"),
-        (delete, "*.parquet", "Se borró o se movió algo"),
+        (delete, "*.parquet", "se borró o se movió"),
         (damage, "*.parquet", "Se dañó un archivo"),
     ],
 )

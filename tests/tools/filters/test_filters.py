@@ -10,6 +10,7 @@ from pyiceberg.types import NestedField, TimestampNanoType
 from kiosko import KioskoError, explain, small_orders
 from kiosko.tools.filters.parsing import read_filter
 from kiosko.tools.iceberg.local_catalogs import create_table, scratch_catalog
+from kiosko.tools.iceberg.projection import iceberg_schema
 from support import AUGUST_4, S01
 
 FROM_4 = "order_ts >= '2026-08-04T00:00:00+00:00'"
@@ -60,7 +61,7 @@ def table():
         ("quantity => 3", "al final", "quantity >= 3"),
         ("revenue > 3,5 and quantity in (1,2)", "con punto", "revenue > 3.5 and quantity in (1,2)"),
         ("store_id != null", "is not null", "store_id is not null"),
-        ("Store_ID == 'año & día'", "parecido", "store_id == 'año & día'"),
+        ("Store_ID == 'año & día'", "`Store_ID`, pero sí `store_id`", "store_id == 'año & día'"),
         ("\"F. de envío\" >= '2026-08-04 00:00'", "punto", "F.\" de envío\" >= '2026-08-04'"),
         ("tip > 1.5", "decimales", "tip > 1.50"),
         (
@@ -86,7 +87,7 @@ def test_a_slip_gets_its_cause_and_a_form_that_works(table, typed, cause, correc
         ("region == 'LATAM'", "No existe la columna `region`. Las que hay: order_id"),
         ("store_id_bucket_3 == 1", "columna de origen, `store_id"),
         ("quantity * 2 > 6", "aritmética"),
-        ("store_id == 'S01", "cierres comillas"),
+        ("store_id == 'S01", "comilla sin cerrar"),
         ("store_id LIKE '%1'", "al final"),
         ("order_ts >= '04/08/2026'", "'2026-08-04T00:00:00\\+00:00'"),
         ("revenue > 1,500", "cerca del carácter 12"),
@@ -149,3 +150,14 @@ def test_no_cause_is_guessed_and_the_position_is_in_what_was_typed(table, typed)
 def test_a_nanosecond_column_is_not_asked_for_what_was_typed():
     with pytest.raises(KioskoError, match="guarda nanosegundos"):
         read_filter("t > '2026-08-04T00:00:00'", Schema(NestedField(1, "t", TimestampNanoType())), [])
+
+
+@pytest.mark.parametrize(
+    ("row_filter", "cause"),
+    [("Order Date >= '03/01/2025'", "es de tipo date"), ('"Amount ($)" > 1,000', "en `,000`"), ("(x > 1", "paréntesis")],
+)
+def test_functions_are_blamed_only_if_there_is_one(row_filter, cause):
+    schema = iceberg_schema(pa.schema({"Order Date": pa.date32(), "Amount ($)": pa.float64()}))
+    with pytest.raises(KioskoError, match=cause) as error:
+        read_filter(row_filter, schema, [])
+    assert "CAST" not in str(error.value) and "SQL" not in str(error.value)

@@ -2,8 +2,13 @@
 
 from typing import Any
 
+from pyiceberg.expressions import BooleanExpression
+from pyiceberg.schema import Schema
+
 from kiosko.course.exercises.judging import NotYet, require
+from kiosko.errors import KioskoError
 from kiosko.i18n import later, tr, trn
+from kiosko.tools.filters.parsing import RejectedFilter, read_filter
 
 
 def describe(value: object) -> str:
@@ -36,6 +41,17 @@ def given(name: str, answer: object) -> None:
         answer is not None,
         tr("`{name}` vale `None`: le asignaste una llamada que no devuelve nada, como `append` o `print`.", name=name),
     )
+
+
+def as_filter(name: str, answer: Any, schema: Schema) -> BooleanExpression:
+    """Return a row filter, or say why PyIceberg rejects it. No corrected one is offered: it would be in UTC."""
+    given(name, answer)
+    try:
+        return read_filter(answer, schema, [])
+    except RejectedFilter as error:
+        raise NotYet("\n".join([tr("PyIceberg no acepta ese filtro."), *error.causes])) from None
+    except KioskoError as error:
+        raise NotYet(str(error)) from None
 
 
 def parts(answer: object, *names: str) -> tuple[Any, ...]:

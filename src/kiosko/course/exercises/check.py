@@ -14,7 +14,7 @@ from kiosko.course.syllabus import place_of
 from kiosko.course.workspace import cells
 from kiosko.course.workspace.open_lesson import current_lesson
 from kiosko.errors import KioskoError
-from kiosko.i18n import joined, tr
+from kiosko.i18n import tr
 
 
 def check(exercise: str, answer: object) -> Feedback:
@@ -63,8 +63,6 @@ def _judged(name: str, answer: object, catalog: Catalog) -> Feedback:
     exercise = EXERCISES[name]
     try:
         feedback = Feedback("right", exercise.judge(answer, catalog))
-        if exercise.shortcut and exercise.shortcut.is_taken(cells.names_used()):
-            raise NotYet(joined(tr("El resultado es ese, pero no el camino."), tr(exercise.shortcut.hint)))
     except StillBlank:
         return pending()
     except NotYet as hint:

@@ -35,7 +35,7 @@ def expect(
     readings = list(_readings(_unwrapped(answer)))
     if not readings:
         fault = tr("`{name}` debe ser un número, y recibí {received}.", name=name, received=describe(answer))
-        raise NotYet(f"{fault} {_how_to_count(answer) or otherwise}")
+        raise NotYet(f"{fault} {_how_to_count(answer)}".strip())
 
     def equals(value: float) -> bool:
         return any(math.isclose(reading, value, rel_tol=0, abs_tol=tolerance) for reading in readings)

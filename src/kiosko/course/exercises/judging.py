@@ -1,7 +1,7 @@
 """Define an exercise, and the ways in which its judge rejects an answer.
 
 A judge takes the answer and the lesson's catalog. It returns praise, or raises NotYet with a hint, or raises StillBlank
-if the student has not tried yet.
+if the student has not tried yet. It looks at the answer and its effects, and never at how the cell got them.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,7 +14,7 @@ from pyiceberg.catalog import Catalog
 from kiosko.course.exercises.blanks import has_placeholder
 from kiosko.course.workspace import cells
 from kiosko.errors import KioskoError
-from kiosko.i18n import later, tr
+from kiosko.i18n import tr
 
 S01 = "store_id == 'S01'"
 
@@ -33,35 +33,11 @@ class LessonData(Protocol):
 
 
 @dataclass(frozen=True)
-class Shortcut:
-    """A way to the right answer that skips what the exercise teaches.
-
-    An answer takes it if its code has any of the names in `uses`, and none of those in `without`. A bare figure takes
-    no shortcut, since the student may have worked it out in another cell.
-    """
-
-    uses: set[str]
-    without: set[str]
-    hint: str
-
-    def is_taken(self, names: set[str]) -> bool:
-        return bool(names & self.uses) and not names & self.without
-
-
-# The names under which the lessons hold their orders in memory, before writing them.
-IN_MEMORY = {"orders", "small_orders", "orders_at_scale"}
-WITHOUT_A_SCAN = Shortcut(
-    IN_MEMORY, {"scan"}, later("Tu código usa los pedidos que hay en memoria. Pídeselos a la tabla, con un `scan`.")
-)
-
-
-@dataclass(frozen=True)
 class Exercise:
-    """An exercise's judge, the lesson's data that must be intact for a right answer, and a shortcut to refuse."""
+    """An exercise's judge, and the lesson's data that must be intact for a right answer."""
 
     judge: Callable[[Any, Catalog], str]
     sources: tuple[LessonData, ...] = ()
-    shortcut: Shortcut | None = None
 
 
 class NotYet(Exception):
@@ -107,18 +83,11 @@ def had_no_effect(hint: str) -> NoReturn:
     raise StillBlank if cell_is_blank() else NotYet(hint)
 
 
-def spec_did_not_change(spec_updates_given: int) -> NoReturn:
-    """Reject a table that is still as the exercise gave it.
-
-    `spec_updates_given` is how many `update_spec` calls the cell came with. If it now has more, the student tried one
-    that had no effect, and the hint says why.
-    """
-    cell = cells.running_cell()
-    require(
-        cell is None or cells.calls(cell, "update_spec") <= spec_updates_given,
+def spec_did_not_change() -> NoReturn:
+    """Reject a table that is still as the exercise gave it."""
+    had_no_effect(
         tr(
             "El spec no cambió. `update_spec()` solo prepara el cambio: necesita un campo que añadir o quitar, "
             "y un `with` o un `.commit()` que lo confirme."
-        ),
+        )
     )
-    had_no_effect(tr("La tabla sigue como al principio. Cambia su spec con `update_spec()`, dentro de un `with`."))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sized
 from dataclasses import dataclass
+from itertools import dropwhile
 from typing import Any
 
 import pandas as pd
@@ -9,10 +10,12 @@ import pyarrow as pa
 from pyiceberg.catalog import Catalog
 from pyiceberg.expressions import AlwaysTrue
 from pyiceberg.manifest import DataFile
+from pyiceberg.serializers import FromInputFile
 from pyiceberg.table import Table
 
 from kiosko.course.exercises.answers import describe, given
 from kiosko.course.exercises.judging import NotYet, reading, require
+from kiosko.display.units import count
 from kiosko.i18n import tr, trn
 from kiosko.tools.iceberg.planning import read_tasks
 from kiosko.tools.iceberg.snapshots import planned_files
@@ -139,3 +142,22 @@ def as_table(name: str, answer: object, catalog: Catalog) -> OwnTable:
         tasks = list(table.scan().plan_files())
         rows = read_tasks(table, tasks, AlwaysTrue())
     return OwnTable(table, _whole_orders(name, rows), [task.file for task in tasks])
+
+
+def require_always_whole(table: Table, rows: int) -> None:
+    """Reject a table that, once it had all its rows, showed its readers another number of them after some commit."""
+    with reading(".".join(table.name())):
+        versions = [
+            FromInputFile.table_metadata(table.io.new_input(each.metadata_file)) for each in table.metadata.metadata_log
+        ]
+    summaries = (snapshot.summary for each in versions if (snapshot := each.current_snapshot()))
+    counts = [int(summary["total-records"] or 0) for summary in summaries if summary]
+    for found in dropwhile(lambda found: found != rows, counts):
+        require(
+            found == rows,
+            tr(
+                "Entre dos commits, la tabla tuvo {found} filas, y no {rows}. Borra y escribe en uno solo.",
+                found=count(found),
+                rows=count(rows),
+            ),
+        )

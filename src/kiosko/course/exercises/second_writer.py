@@ -90,7 +90,7 @@ def _try_race(fix_period: Callable[..., Any], catalog: Catalog, clashes: int) ->
         tr("Se perdió un cambio del otro escritor. Lee en cada intento, sin `refresh()` entre leer y escribir."),
     )
     require(
-        may_give_up or not gave_up,
+        not gave_up or (may_give_up and calls >= _LEAST_ATTEMPTS),
         tr("Se rindió antes del tercer intento. Atrapa `ValidationException` y empieza otra vez."),
     )
     quantity = found["quantity"][1].as_py()

@@ -14,6 +14,8 @@ from kiosko.course.tables.orders import by_month, orders_at_scale
 from kiosko.tools.iceberg.splitting import Numbers
 from kiosko_fixtures.orders import SCHEMA, STORES, noise
 
+MYSTERY = "kiosko.mystery"
+MYSTERY_TARGET = 500_000
 INHERITED = "kiosko.inherited"
 # This is the number of the load of 1 September, the first one that was partitioned by store.
 FIRST_BY_STORE = 62
@@ -49,11 +51,11 @@ def build_inherited_table(catalog: Catalog) -> Table:
 def build_mystery_table(catalog: Catalog) -> Table:
     """Build `kiosko.mystery`, for lesson 11: August's orders in four files, sorted by customer, that do not prune."""
     august = by_month(orders_at_scale(92_000))[1]
-    with building(catalog, "kiosko.mystery", PartitionSpec()) as table:
+    with building(catalog, MYSTERY, PartitionSpec()) as table:
         with table.transaction() as change:
             change.update_spec().add_field("order_ts", "month").commit()
             change.set_properties(
-                {"write.target-file-size-bytes": 500_000, "write.metadata.metrics.default": "truncate(1)"}
+                {"write.target-file-size-bytes": MYSTERY_TARGET, "write.metadata.metrics.default": "truncate(1)"}
             )
         table.append(august.sort_by("customer_id"))
     return table

@@ -6,10 +6,10 @@ This is also an IPython extension, which the course's server loads into each new
 import ast
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from types import CodeType, FunctionType, TracebackType
+from types import TracebackType
 from typing import Any
 
 from kiosko.display.markup import AMBER, Picture, callout
@@ -17,7 +17,6 @@ from kiosko.i18n import tr
 
 # The most characters of an error's own message that are shown without `%tb`.
 _MAX_MESSAGE = 600
-_NAMES = (ast.Name, ast.Attribute)
 
 
 @dataclass
@@ -57,37 +56,17 @@ def running_source() -> str | None:
     return _cell.source
 
 
-def running_cell() -> ast.Module | None:
+def _running_cell() -> ast.Module | None:
     """Return the syntax tree of the running cell, or None outside a cell or if its code does not parse."""
     with suppress(SyntaxError):
         return None if _cell.source is None else ast.parse(_shell().transform_cell(_cell.source))
     return None
 
 
-def calls(cell: ast.Module, name: str) -> int:
-    """Count the calls in a cell to any function or method with this name."""
+def _calls(cell: ast.Module, name: str) -> bool:
+    """True if a cell calls any function or method with this name."""
     called = (node.func for node in ast.walk(cell) if isinstance(node, ast.Call))
-    return sum(name in (getattr(function, "id", None), getattr(function, "attr", None)) for function in called)
-
-
-def names_used() -> set[str]:
-    """Return the variables, attributes and functions that the running cell names, and that its own functions name."""
-    nodes = ast.walk(running_cell() or ast.Module([], []))
-    names = {node.id if isinstance(node, ast.Name) else node.attr for node in nodes if isinstance(node, _NAMES)}
-    pending = list(names)
-    while pending:
-        function = _shell().user_ns.get(pending.pop())
-        if isinstance(function, FunctionType) and function.__module__ == "__main__":
-            pending += (found := set(_names_in(function.__code__)) - names)
-            names |= found
-    return names
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _names_in(inner)
+    return any(name in (getattr(function, "id", None), getattr(function, "attr", None)) for function in called)
 
 
 def _shell() -> Any:
@@ -107,13 +86,17 @@ def _failed(shell: Any, kind: type, error: Any, stack: TracebackType, tb_offset:
     """Show what to do about an error, and then the error in a few lines. `%tb` still shows all of it."""
     from kiosko.course.workspace.error_advice import advice_on
 
-    cell = running_cell()
+    cell = _running_cell()
     is_explained = hasattr(error, "_render_traceback_")
     # An exercise's cell keeps its table, so that the student can inspect it. No later cell reads that table.
-    advice = _withdraw(cell) if cell and not calls(cell, "check") else []
+    advice = _withdraw(cell) if cell and not _calls(cell, "check") else []
     with suppress(Exception):  # A failure to advise must not hide the student's own error.
         advice[:0] = [] if is_explained else [advice_on(error, shell.user_ns, _cell.lesson_is_open)]
-    _show("\n".join(filter(None, advice)))
+    if said := "\n".join(filter(None, advice)):
+        _display(Picture(said, callout(tr("Qué hacer:"), said, AMBER)))
+    elif isinstance(error, Exception) and not is_explained:
+        link = tr("Busca este error en [problemas frecuentes](ayuda/problemas.md).")
+        _display({"text/markdown": link, "text/plain": link}, raw=True)
     error._render_traceback_ = error._render_traceback_ if is_explained else lambda: _in_brief(shell, error)
     try:
         shell.showtraceback((kind, error, stack), tb_offset=tb_offset)
@@ -129,9 +112,8 @@ def _in_brief(shell: Any, error: BaseException) -> list[str]:
     return [message, *places, tr("Para ver el error completo, ejecuta %tb en otra celda.")]
 
 
-def _show(advice: str) -> None:
-    if advice:
-        sys.modules["IPython.display"].display(Picture(advice, callout(tr("Qué hacer:"), advice, AMBER)))
+def _display(shown: object, *, raw: bool = False) -> None:
+    sys.modules["IPython.display"].display(shown, raw=raw)
 
 
 def _withdraw(cell: ast.Module) -> list[str]:

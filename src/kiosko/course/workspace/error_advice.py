@@ -1,4 +1,4 @@
-"""Work out the cause of an error in a lesson's cell, and its fix."""
+"""Give advice on an error in a lesson's cell, but only where its type and its own details establish the cause."""
 
 import re
 import traceback
@@ -11,7 +11,7 @@ from pyiceberg.table.metadata import TableMetadataCommonFields
 
 from kiosko.course.syllabus import companions, edition
 from kiosko.errors import KioskoError
-from kiosko.i18n import joined, tr
+from kiosko.i18n import tr
 from kiosko.tools.expressions import expression_text
 from kiosko.tools.filters.parsing import read_filter
 from kiosko.tools.iceberg.column_names import did_you_mean
@@ -22,31 +22,19 @@ _FILTERS = ("row_filter", "overwrite_filter", "delete_filter")
 
 def advice_on(error: BaseException, variables: Mapping[str, Any], lesson_is_open: bool) -> str:
     """Return the cause of an error and what to do about it, or "" if neither is known. `variables` are the kernel's."""
+    if notes := getattr(error, "__notes__", None):  # Such as what an interrupted `migrate` left.
+        return "\n".join(notes)
+    if isinstance(error, NameError) and lesson_is_open:
+        return did_you_mean(error.name or "", (each for each in variables if not each.startswith("_")))
     if isinstance(error, NameError):
-        return _unknown_name(error.name or "", variables, lesson_is_open)
-    if isinstance(error, SyntaxError) and re.search(r"filter=|scan\(|explain\(", error.text or ""):
         return tr(
-            "Revisa los paréntesis y las comillas de esa línea. Un filtro lleva dobles por fuera y simples "
-            "alrededor de cada texto: `\"store_id == 'S01'\"`."
+            "El kernel está vacío: acaba de empezar o de reiniciarse. Ejecuta la lección desde «Preparación» "
+            "hasta aquí, con Run → Run All Above Selected Cell."
         )
     if "ellipsis" in str(error).lower():
         return tr("Queda un `...` sin cambiar por tu respuesta.")
     frames = [frame.f_locals for frame, _ in traceback.walk_tb(error.__traceback__)]
     return _bad_filter(frames) or _from_the_help(error) or _misspelt(error, frames)
-
-
-def _unknown_name(name: str, variables: Mapping[str, Any], lesson_is_open: bool) -> str:
-    if not lesson_is_open:
-        return tr(
-            "El kernel está vacío: acaba de empezar o de reiniciarse. Ejecuta la lección desde «Preparación» "
-            "hasta aquí, con Run → Run All Above Selected Cell."
-        )
-    skipped = tr(
-        "Si el nombre está bien escrito, falta ejecutar una celda de más arriba, o no terminó. "
-        "Ejecuta la lección desde «Preparación» hasta aquí."
-    )
-    guess = did_you_mean(name, (each for each in variables if not each.startswith("_")))
-    return joined(guess, skipped) if guess else skipped
 
 
 def _bad_filter(frames: list[dict[str, Any]]) -> str:
@@ -84,11 +72,11 @@ def _misspelt(error: BaseException, frames: list[dict[str, Any]]) -> str:
 
 
 def _from_the_help(error: BaseException) -> str:
-    """Return the usual cause and fix of an error that a table of the help pages quotes."""
-    said = f"{type(error).__name__}: {error}"
+    """Return the cause and fix from the help's row that quotes this error with its type, as `ValueError: words`."""
     for quotes, cause, fix in _help_rows():
-        if any(re.search(".*".join(map(re.escape, quote.split("…"))), said) for quote in quotes):
-            return f"{tr('Causa habitual:')} {cause}\n{fix}"
+        for kind, _, words in (quote.partition(": ") for quote in quotes):
+            if kind == type(error).__name__ and re.search(".*".join(map(re.escape, words.split("…"))), str(error)):
+                return f"{cause}\n{fix}"
     return ""
 
 

@@ -15,9 +15,10 @@ from pyparsing import ParseBaseException
 
 from kiosko.display.units import abridged
 from kiosko.errors import KioskoError
-from kiosko.i18n import tr
+from kiosko.i18n import joined, tr
 from kiosko.tools.expressions import balanced, expression_text, literals_of, predicates
 from kiosko.tools.filters.repairs import has_loose_dot, quote_name, repairs
+from kiosko.tools.filters.syntax import STRING
 from kiosko.tools.iceberg.column_names import no_such_column
 
 RowFilter = str | ex.BooleanExpression
@@ -26,7 +27,7 @@ _REJECTED = (ParseBaseException, ValueError, TypeError, ArithmeticError)
 _MAX_REPAIRED = 1000
 # What SQL has and a row filter does not: a call, arithmetic, a typed literal, or one of a statement's own words.
 _SQL_ONLY = re.compile(
-    r"\b(?!(?:in|and|or|not)\b)\w+\s*\(|\w\s*[+*/%]\s*\d|::|\b(?:date|timestamp)\s+'"
+    r"\b(?!(?:in|and|or|not)\b)\w+\s*\(|\w\s*[+*/%]\s*\d|::|\b(?:date|timestamp)\s+\?"
     r"|\b(?:where|from|interval|case|current_date|current_timestamp|ilike|rlike)\b",
     re.I,
 )
@@ -75,14 +76,23 @@ def read_filter(row_filter: RowFilter, schema: Schema, specs: list[PartitionSpec
             )
         ) from None
     except _REJECTED as error:
-        causes, mended = _repaired(row_filter, schema, specs) or ([_cause(row_filter, error, schema, specs)], None)
+        causes, mended = _repaired(row_filter, error, schema, specs)
         headline = tr("PyIceberg no acepta el filtro: {filter}", filter=filter_text(row_filter))
         suggestion = [tr("Prueba con: {filter}", filter=mended)] if mended else []
-        if not mended and isinstance(row_filter, str) and _SQL_ONLY.search(row_filter[:_MAX_REPAIRED]):
+        if not mended and isinstance(row_filter, str) and _has_sql(row_filter):
             suggestion = [tr("Si es SQL, dame la sentencia entera, desde su SELECT: esa sí la entiendo.")]
         rejected = RejectedFilter("\n".join([headline, *causes, *suggestion]))
         rejected.causes = tuple(causes)
         raise rejected from error
+
+
+def _unquoted(row_filter: str) -> str:
+    """Return a filter with `?` in place of each quoted text or name."""
+    return re.sub(rf'{STRING}|"[^"]*"', "?", row_filter)
+
+
+def _has_sql(row_filter: str) -> bool:
+    return bool(_SQL_ONLY.search(_unquoted(row_filter[:_MAX_REPAIRED])))
 
 
 def filter_text(row_filter: RowFilter) -> str:
@@ -97,20 +107,26 @@ def _checked(row_filter: RowFilter, schema: Schema) -> ex.BooleanExpression:
     return expression
 
 
-def _repaired(row_filter: RowFilter, schema: Schema, specs: list[PartitionSpec]) -> tuple[list[str], str] | None:
-    """Return the mistakes that were found and the repaired filter, or None if no repair works.
+def _repaired(
+    row_filter: RowFilter, error: Exception, schema: Schema, specs: list[PartitionSpec]
+) -> tuple[list[str], str | None]:
+    """Return the mistakes that were found, and the repaired filter if there is one.
 
-    Each repair is a guess, so it counts only if PyIceberg accepts the result.
+    Each repair is a guess, so it counts only if PyIceberg accepts the result, or can at last parse it.
     """
-    if not isinstance(row_filter, str) or len(row_filter) > _MAX_REPAIRED:
-        return None
+    found = [_cause(row_filter, error, schema, specs)]
     causes = []
-    for mended, cause in repairs(row_filter, schema, specs):
+    can_repair = isinstance(row_filter, str) and len(row_filter) <= _MAX_REPAIRED
+    for mended, cause in repairs(str(row_filter), schema, specs) if can_repair else ():
         causes.append(cause)
-        with suppress(*_REJECTED, RecursionError):
+        try:
             _checked(mended, schema)
             return causes, mended
-    return None
+        except (*_REJECTED, RecursionError) as left:
+            if isinstance(error, ParseBaseException) and not isinstance(left, ParseBaseException | RecursionError):
+                error = left
+                found = [*causes, _cause(mended, left, schema, specs)]
+    return found, None
 
 
 def _cause(row_filter: RowFilter, error: Exception, schema: Schema, specs: list[PartitionSpec]) -> str:
@@ -123,16 +139,25 @@ def _cause(row_filter: RowFilter, error: Exception, schema: Schema, specs: list[
                 column=name,
                 expression=f"EqualTo({name!r}, ...)",
             )
+        bare = _unquoted(row_filter)
+        if "'" in bare or '"' in bare:
+            return tr("Queda una comilla sin cerrar.")
+        if bare.count("(") != bare.count(")"):
+            return tr("No hay tantos paréntesis que abren como que cierran.")
         if isinstance(error, ParseBaseException):
             # The parser expands tabs before it counts, so map its position back to the original text.
             ends = range(len(row_filter) - 1)
             position = 1 + bisect_left(ends, error.loc, key=lambda end: len(row_filter[:end].expandtabs()))
-            return tr(
-                "Dejó de entenderlo cerca del carácter {position}. Cada condición compara una columna con un "
-                "valor fijo, sin funciones, `CAST` ni aritmética: `quantity * 2 > 6` se escribe `quantity > 3`, y "
-                "un mes, como un rango con `>=` y `<`. Revisa también que cierres comillas y paréntesis.",
+            place = tr(
+                "Dejó de entenderlo cerca del carácter {position}, en `{rest}`.",
                 position=position,
+                rest=abridged(row_filter[position - 1 :], 30),
             )
+            rule = tr(
+                "Cada condición compara una columna con un valor fijo, sin funciones, `CAST` ni aritmética: "
+                "`quantity * 2 > 6` se escribe `quantity > 3`, y un mes, como un rango con `>=` y `<`."
+            )
+            return joined(place, rule) if _has_sql(row_filter) else place
         if "LIKE" in str(error) and "wildcard" in str(error):
             return tr("`LIKE` solo admite el comodín `%` al final, como en `store_id LIKE 'S0%'`.")
     with suppress(*_REJECTED):

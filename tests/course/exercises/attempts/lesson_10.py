@@ -13,6 +13,7 @@ BODY = f"""
         except ValidationException:
             if not attempts_left:
                 """
+UPSERT = 'table.upsert(rows, ["order_id"])'
 GO_BACK = "table.manage_snapshots().rollback_to_snapshot(accident.parent_snapshot_id).commit()"
 
 
@@ -23,18 +24,20 @@ SLIPS = {
         ("overwrite_filter=period", "overwrite_filter=day", "cuyo filtro salga de `start`"),
         (", overwrite_filter=period", "", "Borró pedidos de otros días"),
         ("overwrite(rows", "overwrite(source", "Escribió pedidos de otros días"),
-        (WRITE, 'table.upsert(rows, ["order_id"])', "anulado"),
+        (WRITE, UPSERT, "anulado"),
         (WRITE, "table.dynamic_partition_overwrite(rows)", "falló con `ValueError`"),
         (WRITE, "lesson.rewind(by_day).overwrite(rows, period)", "parámetro `table`"),
         ('", reload_day)', '", None)', "sin llamarla"),
         ("(table, source, start)", "(table, source)", "debe recibir `(table, source, start)`"),
     ],
     "10.3b": [
-        ("accident.parent_snapshot_id", "table.snapshots()[0].snapshot_id", "ya llevaba 3 cargas"),
-        ("accident.parent_snapshot_id", "table.snapshots()[2].snapshot_id", "ya llevaba 5 cargas"),
+        ("accident.parent_snapshot_id", "table.snapshots()[0].snapshot_id", "de antes del accidente"),
+        ("accident.parent_snapshot_id", "table.snapshots()[2].snapshot_id", "5 cargas antes"),
         ("table.append(lost)", GO_BACK, "deshace también lo bueno"),
         ("table.append(lost)", GO_BACK.removesuffix(".commit()"), "las mismas filas que antes"),
         ('row_filter=f"not ({day})", ', "", "Ese día no se perdió"),
+        ('f"not ({day})"', "day", "Ese día no se perdió"),
+        ("accident.parent_snapshot_id", "table.snapshots()[-5].snapshot_id", "y 1 después"),
     ],
     "10.4b": [
         ("(2, 1, 0)", "(0,)", "antes del tercer intento"),
@@ -71,6 +74,7 @@ NEAR_MISSES = {
         (f"(2, 1, 0):{BODY}raise", f"range(9, -1, -1):{BODY}pass", "sin avisar"),
         ("raise", "raise error", "falló con `NameError`"),
         ("(2, 1, 0)", "(1, 0)", "antes del tercer intento"),
+        (f"(2, 1, 0):{BODY}", f"(0,):{BODY.replace(WRITE, UPSERT)}", "antes del tercer intento"),
         (
             READ,
             "        rows = table.scan(period).to_arrow(); table.refresh(); rows = fix(rows)\n",
@@ -95,7 +99,7 @@ ALSO_RIGHT = {
         ("raise", 'raise RuntimeError("gave up")'),
         ("table.refresh()", "table.refresh().refresh()"),
         ("table.refresh()", "table = table.catalog.load_table(table.name())"),
-        (WRITE, 'table.upsert(rows, ["order_id"])'),
+        (WRITE, UPSERT),
     ],
 }
 

@@ -39,7 +39,6 @@ NEAR_MISSES = {
     "11.2": [
         ("500_000", "1_000_000", "más de un tercio"),
         ("500_000", "230_000", "Hay 9 archivos"),
-        (COMPACT_LATE, "late.overwrite(august_orders)", "lee las filas de ella"),
     ],
     "11.3": [
         (COMPACT_BOTH, 'compact(both, august, "order_ts")', "Las tiendas ya podan"),
@@ -55,7 +54,13 @@ NEAR_MISSES = {
     "11.4b": [
         ('"full"', '"counts"', "sin min/max"),
         (COMPACT_BLIND, 'compact(blind, august, "order_ts")', "se solapan"),
-        (FULL, f'{FULL}, "write.target-file-size-bytes": 10**9', "más de un tercio"),
+        (FULL, f'{FULL}, "write.target-file-size-bytes": 10**9', "Deja el tamaño objetivo"),
+        (FULL, f'{FULL}, "write.target-file-size-bytes": 300_000', "Deja el tamaño objetivo"),
+        (
+            "build_mystery_table(catalog)",
+            'build_monthly("kiosko.other"); blind.append(august_orders)',
+            "la tabla que te da la celda, y no otra",
+        ),
         (
             COMPACT_BLIND,
             f'blind.update_spec().add_field("customer_id", "bucket[4]").commit(); {COMPACT_BLIND}',

@@ -26,14 +26,14 @@ SLIPS = {
     "04.2": [
         ("-05:00", "+00:00", "en UTC"),
         ("-05:00", "+05:00", "UTC+5"),
-        ("T00:00:00-05:00", "", "desfase de Bogotá"),
+        ("T00:00:00-05:00", "", "con su desfase"),
     ],
     "04.3": [("= 16", "= 15", "solo en él")],
     "05.1": [("S03", "S01", "filas de S01"), ("table.scan", "control.scan", "mediste `control`")],
-    "05.2b": [
+    "05.2c": [
         ("task.file.file_size_in_bytes", "1", "número de archivos"),
-        (" and {september_4}", "", "tabla entera"),
-        ("{september_4}", "{one_day}", "otro mes"),
+        (" and {august_20}", "", "tabla entera"),
+        (" and order_ts < '2026-08-21T00:00:00+00:00'", "", "dos meses"),
     ],
     "05.3b": [("= 2", "= 3", "min/max"), ("= 2", "= 1", "En qué mes"), ("= 2", "= 4", "un archivo por día")],
     "06.1": [("my_table.append", "    my_table.append", "spec viejo"), ("my_table.append", "len", "falta `append")],
@@ -80,7 +80,6 @@ MONTH_AND_BUCKETS = """[("order_ts", MonthTransform()), ("customer_id", BucketTr
 with evolved.update_spec() as update:
     update.remove_field("order_ts_month")
     update.remove_field("customer_id_bucket_4")"""
-JULY = "one_day.replace('-08-', '-07-')"
 
 
 def off_by_one(*names):
@@ -92,7 +91,6 @@ NEAR_MISSES = {
     "00.1": [
         *off_by_one("rows"),
         ("rows = table", "rows = print(end='') and table", "`None`"),
-        ("rows = table", "rows = orders['store_id'].to_pylist().count('S02')  # table", "con un `scan`"),
     ],
     "00.2": [
         ("slice(0, 10)", "slice(1, 10)", "otros pedidos"),
@@ -107,11 +105,6 @@ NEAR_MISSES = {
     "01.2": [*off_by_one("percent"), ("check(", "percent = 61,9\ncheck(", "no es (61, 9)")],
     "01.3": [*off_by_one("files"), ("= 3", "= 3.1", ""), ("= 3", "= [1, 2, 3]", "una lista")],
     "02.1": [
-        (
-            's03 = ds.dataset(by_store, partitioning="hive")',
-            "from kiosko import small_orders\ns03 = ds.dataset(small_orders())",
-            "de la carpeta `by_store`",
-        ),
         ("filter=", 'columns=["order_id", "store_id"], filter=', "`product_id`"),
         ("s03)", 's03.drop(["store_id"]))', 'partitioning="hive"'),
         ("s03)", "s03.slice(1))", "9, y deberían ser 10"),
@@ -151,8 +144,7 @@ NEAR_MISSES = {
         *off_by_one("rows", "files"),
         ("len(scan.plan_files())", "scan.plan_files()", "una lista. Para contar sus elementos, usa `len"),
     ],
-    "05.2b": [
-        ("control_bytes))", f"size(control.scan({JULY}).plan_files()[0].file.file_size_in_bytes)))", "otro mes"),
+    "05.2c": [
         *off_by_one("table_bytes", "control_bytes"),
         ("(table_bytes,", "(size(control_bytes),", "otra tabla"),
         ("(table_bytes,", "(table_bytes / 1e6,", "en MB"),
@@ -161,9 +153,8 @@ NEAR_MISSES = {
     "05.3b": off_by_one("files"),
     "06.1": [
         (WITHOUT_COMMIT, 'my_table.update_spec().add_identity("store_id")', "solo prepara el cambio"),
-        (WITHOUT_COMMIT, 'my_table.update_spec().add_identity("store_id")\n...', "solo prepara el cambio"),
         ("my_table.append", "small.append", "spec viejo"),
-        (WITHOUT_COMMIT, "", "sigue como al principio"),
+        (WITHOUT_COMMIT, "", "El spec no cambió"),
         ("append(week)", "append(week.slice(1))", "una sola vez"),
         ("append(week)", 'append(week.drop(["quantity"]))', "valores de `quantity`"),
         ("check(", "my_table.overwrite(my_table.scan().to_arrow())\ncheck(", "no reescribas"),
@@ -172,7 +163,6 @@ NEAR_MISSES = {
     "06.3b": off_by_one("files"),
     "07.1": [
         *off_by_one("smallest"),
-        ("min(table", "table.scan(\"store_id == 'S03'\").count()  # (table", "con `table.inspect`"),
     ],
     "07.2": [
         (f'"hour").commit()\n{FILL}\n\n{REWRITE}', f'"day").commit()\n{FILL}', "Parte de la tabla por hora"),
@@ -199,7 +189,6 @@ NEAR_MISSES = {
     ],
     "08.3": off_by_one("files"),
     "09.1": [
-        ("pl.scan_iceberg", "table.scan(\"store_id == 'S03'\").to_arrow()  # ", "Esta vez lee Polars"),
         (".collect()", '.collect().drop("order_ts")', "`order_ts`"),
         (".collect()", ".collect().slice(1)", "y deberían ser"),
         ("s03)", "orders.where(\"store_id = 'S03'\"))", "consulta de Spark sin ejecutar"),
@@ -219,6 +208,7 @@ ALSO_RIGHT = {
     ],
     "01.3": [("= 3", "= '3'"), ("= 3", "= 3.0")],
     "02.1": [
+        ('== "S03")', '== "S03", columns=orders.column_names)'),
         ("s03)", "s03.to_pandas())"),
         ("s03)", 's03.to_pandas().set_index("order_id"))'),
         ("s03)", "pd.read_parquet(by_store).query(\"store_id == 'S03'\"))"),
@@ -235,7 +225,7 @@ ALSO_RIGHT = {
     "03.2": [('p002["revenue"].to_numpy().sum()', '__import__("pyarrow").compute.sum(p002["revenue"])')],
     "03.3": [('"error"', "ValueError"), ('"error"', '"Da un error."')],
     "04.2": [("T00:00:00-05:00", "T05:00:00+00:00"), ("< '2026-08-16T00:00:00", "<= '2026-08-15T23:59:59.999999")],
-    "05.2b": [
+    "05.2c": [
         ("(table_bytes, control_bytes)", "(size(table_bytes), size(control_bytes))"),
         ("(table_bytes,", "('3,89 MB',"),
     ],
@@ -257,7 +247,7 @@ TAMPERING = {
     "03.2": "changed = table.scan().to_arrow()\n"
     "table.overwrite(changed.set_column(6, 'revenue', [changed['revenue'].to_numpy() * 2]))",
     "04.3": "by_customer.append(orders.slice(0, 1))",
-    "05.2b": "lesson.discard('kiosko.fact_orders_at_scale')\n"
+    "05.2c": "lesson.discard('kiosko.fact_orders_at_scale')\n"
     "table = catalog.create_table('kiosko.fact_orders_at_scale', schema, partition_spec=spec)\n"
     "table.append(orders.sort_by('product_id'))",
     "06.3b": "lesson.rewind(table).append(week)",

@@ -69,8 +69,13 @@ NEAR_MISSES = {
         (AUGUST, f"{AUGUST} AND dayofweek(order_ts) < 7", "No sé comprobar"),
         ("'S02'", "'S02' LIMIT 5", "Cambia solo el WHERE"),
     ],
-    "14.2": [("current_date", "current_timestamp", "Pierde filas"), ("INTERVAL 7", "INTERVAL 6", "Pierde filas")],
+    "14.2": [
+        ("current_date", "current_timestamp", "Pierde filas"),
+        ("INTERVAL 7", "INTERVAL 6", "Pierde filas"),
+        ("DAYS", "DIAS", "DIAS`. No sé calcular su valor"),
+    ],
     "14.3": [
+        (MONDAYS, "order_ts IN ('2026-08-03', '2026-08-17')", "'2026-08-17')`. El valor es de otro tipo"),
         (MONDAYS, "order_ts >= '2026-08-03' AND order_ts < '2026-08-18'", "Deja pasar filas"),
         (
             MONDAYS,
@@ -88,9 +93,10 @@ NEAR_MISSES = {
         ("dep_delay is", "tailnum is", "ningún filtro"),
     ],
     "15.2": [("departure <", "departure <=", "04:00 UTC"), (END, f"{END} and origin == 'JFK'", "medianoche")],
-    "15.3b": [(LAYOUT, "next(iter(suggest_layouts(flights, queries, **real).values()))", "Escribe tú")],
+    "15.3b": [(LAYOUT, '[("tailnum", "bucket[32]")]', "Quien más aporta es «el día»")],
     "15.4": [
         (MIGRATE, TAG + SPEC + ORDER + "my_table.overwrite(rows)", "PyIceberg no ordena por ti"),
+        (MIGRATE, TAG + SPEC + ORDER + "my_table.delete(); " + SORTED.replace("overwrite", "append"), "tuvo 0 filas"),
         (MIGRATE, TAG + SPEC + 'my_table.overwrite(rows.filter(rows["tailnum"].is_valid()))', "334\xa0264 vuelos"),
         (MIGRATE, TAG + SPEC + 'my_table.overwrite(rows.drop_columns("arr_delay"))', "mismos valores"),
         (MIGRATE, f"my_table = lesson.rewind(by_hand)\n{MIGRATE}", "ninguna etiqueta"),

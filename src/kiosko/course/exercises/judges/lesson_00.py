@@ -6,7 +6,7 @@ from pyiceberg.catalog import Catalog
 
 from kiosko.course.exercises.answers import parts
 from kiosko.course.exercises.figures import expect
-from kiosko.course.exercises.judging import S01, WITHOUT_A_SCAN, Exercise, require
+from kiosko.course.exercises.judging import S01, Exercise, require
 from kiosko.course.exercises.rows import as_table, expect_orders
 from kiosko.course.exercises.truth import FACT_ORDERS, LessonTable, matching, plan
 from kiosko.i18n import later, tr, trn
@@ -63,7 +63,7 @@ def predict_appends(answer: object, _: Catalog) -> str:
 
 
 EXERCISES = {
-    "00.1": Exercise(count_a_store, (replace(FACT_ORDERS, section=later("Tu primera tabla")),), WITHOUT_A_SCAN),
+    "00.1": Exercise(count_a_store, (replace(FACT_ORDERS, section=later("Tu primera tabla")),)),
     "00.2": Exercise(create_a_table),
     "00.3": Exercise(predict_appends),
 }

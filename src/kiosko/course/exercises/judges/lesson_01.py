@@ -4,7 +4,7 @@ from pyiceberg.catalog import Catalog
 
 from kiosko.course.exercises.answers import parts
 from kiosko.course.exercises.figures import expect
-from kiosko.course.exercises.judging import S01, WITHOUT_A_SCAN, Exercise
+from kiosko.course.exercises.judging import S01, Exercise
 from kiosko.course.exercises.truth import AT_SCALE, LessonTable, matching, plans
 from kiosko.course.tables.orders import orders_at_scale
 from kiosko.display.units import count
@@ -70,7 +70,7 @@ def either_condition(answer: object, _: Catalog) -> str:
 
 
 EXERCISES = {
-    "01.1": Exercise(wanted_and_planned, (HEAP,), WITHOUT_A_SCAN),
+    "01.1": Exercise(wanted_and_planned, (HEAP,)),
     "01.2": Exercise(percent_pruned, (AT_SCALE,)),
     "01.3": Exercise(either_condition, (AT_SCALE,)),
 }

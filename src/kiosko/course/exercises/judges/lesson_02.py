@@ -8,17 +8,14 @@ from pyiceberg.catalog import Catalog
 
 from kiosko.course.exercises.answers import describe, given
 from kiosko.course.exercises.figures import expect
-from kiosko.course.exercises.judging import IN_MEMORY, Exercise, NotYet, Shortcut, require
+from kiosko.course.exercises.judging import Exercise, NotYet, require
 from kiosko.course.exercises.rows import as_orders, expect_orders
 from kiosko.course.exercises.truth import HiveFolder, edge_hint, matching, with_date
-from kiosko.i18n import later, tr, trn
+from kiosko.i18n import tr, trn
 from kiosko_fixtures.orders import small_orders
 
 STORES = HiveFolder("hive/by_store", "store_id")
 DAYS = HiveFolder("hive/by_day", "order_date")
-_WITHOUT_THE_FOLDER = Shortcut(
-    IN_MEMORY, {"by_store"}, later("Tu código usa los pedidos que hay en memoria. Léelos de la carpeta `by_store`.")
-)
 
 
 def read_a_store(answer: object, _: Catalog) -> str:
@@ -96,7 +93,7 @@ def compare_as_text(answer: object, _: Catalog) -> str:
 
 
 EXERCISES = {
-    "02.1": Exercise(read_a_store, (STORES,), _WITHOUT_THE_FOLDER),
+    "02.1": Exercise(read_a_store, (STORES,)),
     "02.2": Exercise(filter_twice, (DAYS,)),
     "02.3": Exercise(compare_as_text, (DAYS,)),
 }

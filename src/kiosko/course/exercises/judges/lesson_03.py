@@ -9,7 +9,7 @@ from pyiceberg.table import FileScanTask
 
 from kiosko.course.exercises.answers import given, parts
 from kiosko.course.exercises.figures import expect
-from kiosko.course.exercises.judging import S01, WITHOUT_A_SCAN, Exercise, require
+from kiosko.course.exercises.judging import S01, Exercise, require
 from kiosko.course.exercises.rows import as_orders, as_table, expect_orders
 from kiosko.course.exercises.truth import FACT_ORDERS, matching
 from kiosko.course.tables.building import SMALL
@@ -113,6 +113,6 @@ def missing_column(answer: object, _: Catalog) -> str:
 
 EXERCISES = {
     "03.1": Exercise(three_steps, (FACT_ORDERS,)),
-    "03.2": Exercise(one_product, (FACT_ORDERS,), WITHOUT_A_SCAN),
+    "03.2": Exercise(one_product, (FACT_ORDERS,)),
     "03.3": Exercise(missing_column, (FACT_ORDERS,)),
 }

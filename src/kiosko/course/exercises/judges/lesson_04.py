@@ -2,23 +2,20 @@
 
 from datetime import datetime
 from functools import partial
-from typing import Any
 
 import pyarrow as pa
 from pyiceberg.catalog import Catalog
 from pyiceberg.transforms import BucketTransform
 from pyiceberg.types import StringType
 
-from kiosko.course.exercises.answers import given
+from kiosko.course.exercises.answers import as_filter
 from kiosko.course.exercises.figures import expect
-from kiosko.course.exercises.judging import Exercise, NotYet, require
+from kiosko.course.exercises.judging import Exercise, require
 from kiosko.course.exercises.project_brief import between
 from kiosko.course.exercises.rows import expect_orders
 from kiosko.course.exercises.truth import ORDERS_SCHEMA, LessonTable, edge_hint, matching, plans
 from kiosko.course.tables.orders import orders_at_scale
-from kiosko.errors import KioskoError
 from kiosko.i18n import later, tr, trn
-from kiosko.tools.filters.parsing import RejectedFilter, read_filter
 from kiosko_fixtures.orders import orders_by_store
 
 _ROWS = 92_000
@@ -52,17 +49,9 @@ def which_bucket(answer: object, _: Catalog) -> str:
     return tr("Va al saco {bucket}, hoy y en cualquier programa que siga la especificación.", bucket=sack(8))
 
 
-def local_day(answer: Any, _: Catalog) -> str:
+def local_day(answer: object, _: Catalog) -> str:
     """Judge 04.2: write the filter for the sales of 15 August 2026, Bogotá time."""
-    given("bogota_day", answer)
-    try:
-        expression = read_filter(answer, ORDERS_SCHEMA, [])
-    except RejectedFilter as error:
-        # The corrected filter that the error suggests is left out, because it would be in UTC.
-        advice = tr("Escribe los dos límites como los de `local_day`, con el desfase de Bogotá: un guion y `HH:MM`.")
-        raise NotYet("\n".join([tr("PyIceberg no acepta ese filtro."), *error.causes, advice])) from error
-    except KioskoError as error:
-        raise NotYet(str(error)) from error
+    expression = as_filter("bogota_day", answer, ORDERS_SCHEMA)
     orders = orders_at_scale(_ROWS)
     day = partial(between, "2026-08-15", "2026-08-16")
     slips = [

@@ -1,7 +1,6 @@
 """Judge the exercises of lesson 05, on measuring pruning."""
 
 from dataclasses import replace
-from datetime import date, timedelta
 
 from pyiceberg.catalog import Catalog
 

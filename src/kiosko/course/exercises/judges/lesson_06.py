@@ -25,7 +25,7 @@ def _evolved(answer: object, catalog: Catalog, start: list[str], wanted: str) ->
     august = small_orders()
     spec = own.fields
     if spec == start and own.orders == august:
-        spec_did_not_change(spec_updates_given=len(start))
+        spec_did_not_change()
     require(spec != start, tr("El spec no cambió. ¿Falta el `with`, que es el que hace el commit?"))
     require(not set(start) & set(spec), tr("El campo viejo sigue en el spec: quítalo con `remove_field`."))
     require(spec == [wanted], tr("El spec debe tener solo `{wanted}`, y tiene `{spec}`.", wanted=wanted, spec=spec))

@@ -10,7 +10,7 @@ from pyiceberg.expressions.parser import parse
 
 from kiosko.course.exercises.answers import parts
 from kiosko.course.exercises.figures import expect
-from kiosko.course.exercises.judging import IN_MEMORY, Exercise, Shortcut, require, spec_did_not_change
+from kiosko.course.exercises.judging import Exercise, require, spec_did_not_change
 from kiosko.course.exercises.rows import as_table, expect_orders
 from kiosko.course.exercises.truth import AT_SCALE, BY_STORE, LessonTable, matching, plans
 from kiosko.course.tables.orders import by_month, orders_at_scale
@@ -28,9 +28,6 @@ def _monthly_loads() -> Iterator[tuple[Fields, pa.Table]]:
 
 
 MONTHLY = LessonTable("kiosko.monthly", later("Los registros del cartero"), _monthly_loads)
-_WITHOUT_INSPECT = Shortcut(
-    {"scan", *IN_MEMORY}, {"inspect"}, later("Ese dato ya está en los metadatos: búscalo con `table.inspect`.")
-)
 
 
 def smallest_partition(answer: object, _: Catalog) -> str:
@@ -54,7 +51,7 @@ def rewrite_coarser(answer: object, catalog: Catalog) -> str:
     """Judge 07.2: change a table's spec from hours to days, and rewrite its rows."""
     own = as_table("hourly", answer, catalog)
     if own.fields == ["hour(order_ts)"] and len(own.table.snapshots()) == 1:
-        spec_did_not_change(spec_updates_given=1)
+        spec_did_not_change()
     require(
         own.fields == ["day(order_ts)"],
         tr("El spec debe tener solo `day(order_ts)`, y tiene `{spec}`. Cámbialo antes de reescribir.", spec=own.fields),
@@ -105,7 +102,7 @@ def which_stage(answer: object, _: Catalog) -> str:
 
 
 EXERCISES = {
-    "07.1": Exercise(smallest_partition, (AT_SCALE,), _WITHOUT_INSPECT),
+    "07.1": Exercise(smallest_partition, (AT_SCALE,)),
     "07.2": Exercise(rewrite_coarser, (AT_SCALE,)),
     "07.3": Exercise(which_stage, (MONTHLY,)),
 }

@@ -3,23 +3,14 @@
 from pyiceberg.catalog import Catalog
 
 from kiosko.course.exercises.figures import expect
-from kiosko.course.exercises.judging import Exercise, Shortcut
+from kiosko.course.exercises.judging import Exercise
 from kiosko.course.exercises.project_brief import between
 from kiosko.course.exercises.rows import as_orders, expect_orders
 from kiosko.course.exercises.truth import EVOLVED, matching, plans
 from kiosko.display.units import count
-from kiosko.i18n import later, tr, trn
+from kiosko.i18n import tr, trn
 
 _S02 = "store_id == 'S02'"
-# The lesson holds its Spark DataFrame in `orders`.
-_POLARS = {"pl", "scan_iceberg", "to_polars"}
-_SPARK = {"orders", "spark"}
-_WITHOUT_POLARS = Shortcut(
-    {"scan", *_SPARK}, _POLARS, later("Esta vez lee Polars: empieza por `pl.scan_iceberg(table)`.")
-)
-_WITHOUT_SPARK = Shortcut(
-    {"scan", *_POLARS}, _SPARK, later("Esta vez cuenta PySpark: empieza por `orders.where(...)`.")
-)
 
 
 def read_with_polars(answer: object, _: Catalog) -> str:
@@ -66,7 +57,7 @@ def spare_files(answer: object, _: Catalog) -> str:
 
 
 EXERCISES = {
-    "09.1": Exercise(read_with_polars, (EVOLVED,), _WITHOUT_POLARS),
-    "09.2": Exercise(count_with_spark, (EVOLVED,), _WITHOUT_SPARK),
+    "09.1": Exercise(read_with_polars, (EVOLVED,)),
+    "09.2": Exercise(count_with_spark, (EVOLVED,)),
     "09.3": Exercise(spare_files, (EVOLVED,)),
 }

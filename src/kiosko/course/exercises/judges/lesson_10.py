@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from random import Random
 from typing import Any
 
 import pyarrow as pa
@@ -141,11 +142,14 @@ def _still_damaged() -> str:
     )
 
 
-def _try_rescue(rescue: Callable[..., Any], table: Table, loads_before: int) -> None:
-    """Load a day at a time, reload the second day without its filter, load two more, and run the student's `rescue`."""
-    days = [datetime(2026, 3 + loads_before, 1, tzinfo=UTC) + n * _DAY for n in range(loads_before + 2)]
-    loads = [made_orders({10 * n: day, 10 * n + 1: day + _NOON}) for n, day in enumerate(days, 1)]
-    resent = made_orders({20: days[1], 22: days[1] + _NOON}, quantity=_CORRECTED)
+def _try_rescue(rescue: Callable[..., Any], table: Table, loads_before: int, loads_after: int, draw: Random) -> None:
+    """Load a day at a time, reload one without its filter, load some more, and run the student's `rescue`."""
+    first = datetime(2026, 1, 1, tzinfo=UTC) + draw.randrange(700) * _DAY
+    days = [first + n * _DAY for n in range(loads_before + loads_after)]
+    loads = [made_orders({10 * n: day, 10 * n + 1: day + _NOON}) for n, day in enumerate(days)]
+    reloaded = draw.randrange(loads_before)
+    day = days[reloaded]
+    resent = made_orders({10 * reloaded: day, 10 * reloaded + 2: day + _NOON}, quantity=_CORRECTED)
     for load in loads[:loads_before]:
         table.append(load)
     table.overwrite(resent)
@@ -153,40 +157,43 @@ def _try_rescue(rescue: Callable[..., Any], table: Table, loads_before: int) -> 
         table.append(load)
     damaged = rows_of(table)
     with running("rescue"):
-        rescue(table.catalog.load_table(table.name()), day_filter(days[1]))
+        rescue(table.catalog.load_table(table.name()), day_filter(day))
     if (found := rows_of(table)) == damaged:
         had_no_effect(_still_damaged())
-    lost = pa.concat_tables([loads[0], *loads[2:loads_before]])
+    lost = pa.concat_tables(loads[:reloaded] + loads[reloaded + 1 : loads_before])
     later_on = pa.concat_tables(loads[loads_before:])
     require(
         not ids_of(later_on) - ids_of(found),
         tr("Faltan pedidos que llegaron después del accidente. Un rollback deshace también lo bueno."),
     )
     require(
-        not ids_of(lost) - ids_of(found),
-        tr(
-            "Faltan pedidos de antes del accidente. Esta tabla ya llevaba {n} cargas: "
-            "busca el último snapshot anterior al `delete`.",
-            n=loads_before,
-        ),
-    )
-    require(
-        matching(found, day_filter(days[1])) == resent,
+        not ids_of(matching(found, day_filter(day))) - ids_of(resent),
         tr(
             "El día recargado debe quedar como lo dejó la recarga. Ese día no se perdió: no recuperes sus filas viejas."
         ),
     )
+    require(
+        not ids_of(lost) - ids_of(found),
+        tr(
+            "Faltan pedidos de antes del accidente. En esta tabla hubo {before} cargas antes, y {after} después.",
+            before=loads_before,
+            after=loads_after,
+        ),
+    )
     truth = pa.concat_tables([lost, resent, later_on]).sort_by("order_id")
-    expect_orders("table", found, truth, tr("Cada pedido debe quedar una sola vez."))
+    expect_orders(
+        "table", found, truth, tr("Deben quedar los perdidos, los de la recarga y los posteriores, una sola vez.")
+    )
 
 
 def rescue_any(answer: object, _: Catalog) -> str:
     """Judge 10.3b: write `rescue`, which undoes a reload that had no filter, in a table whose history it must read."""
     rescue = as_function("rescue", answer, "table", "day")
     with scratch_catalog() as catalog:
-        for loads_before in (3, 5):
+        draw = Random(0)
+        for loads_before, loads_after in ((3, 2), (5, 1), (2, 4)):
             table = create_table(catalog, f"rescue_{loads_before}", SCHEMA, [("order_ts", "day")])
-            _try_rescue(rescue, table, loads_before)
+            _try_rescue(rescue, table, loads_before, loads_after, draw)
     return tr("Recuperaste lo perdido sin perder la recarga ni lo que llegó después.")
 
 

@@ -9,14 +9,16 @@ from pyiceberg.catalog import Catalog
 from pyiceberg.manifest import ManifestContent
 from pyiceberg.table import Table
 
-from kiosko.course.exercises.judging import Exercise, NotYet, Shortcut, StillBlank, cell_is_blank, reading, require
+from kiosko.course.exercises.judging import Exercise, NotYet, StillBlank, cell_is_blank, reading, require
 from kiosko.course.exercises.project_brief import between
 from kiosko.course.exercises.rows import OwnTable, as_table, expect_orders
 from kiosko.course.exercises.truth import PlanTotals, matching, plan
+from kiosko.course.tables.inherited import MYSTERY, MYSTERY_TARGET
 from kiosko.course.tables.orders import orders_at_scale
 from kiosko.display.units import count
 from kiosko.i18n import joined, later, tr, trn
 from kiosko.tools.explain.explain import explain
+from kiosko.tools.iceberg.layouts import TARGET
 from kiosko.tools.iceberg.snapshots import live_entries, manifests, planned_files
 from kiosko_fixtures.orders import STORES
 
@@ -34,11 +36,6 @@ _WHY_UNPRUNED = {
     "truncated_bounds": later("Su min/max de `customer_id` está recortado. Cambia sus métricas, y después reescribe."),
     "overlap": later("Sus rangos de `customer_id` se solapan. ¿En qué orden reescribes las filas?"),
 }
-_FROM_THE_SOURCE = Shortcut(
-    {"august_orders"},
-    {"scan", "migrate"},
-    later("`august_orders` ya viene en orden. En tu trabajo solo tendrás la tabla: lee las filas de ella."),
-)
 
 
 @dataclass(frozen=True)
@@ -216,7 +213,12 @@ def serve_two_queries(answer: object, catalog: Catalog) -> str:
 def restore_bounds(answer: object, catalog: Catalog) -> str:
     """Judge 11.4: give `customer_id` a min and max of use, so that any customer plans at most two files."""
     own = _attempt("blind", answer, catalog, _august())
+    require(".".join(own.table.name()) == MYSTERY, tr("Arregla la tabla que te da la celda, y no otra."))
     require(own.fields == ["month(order_ts)"], tr("Deja el spec como estaba: el problema no está en él."))
+    require(
+        own.table.properties.get(TARGET) == str(MYSTERY_TARGET),
+        tr("Deja el tamaño objetivo como estaba: el problema no está en él."),
+    )
     _require_rewrite(own)
     _require_no_big_file(own)
     files = {customer: planned.files for customer, planned in _customers(own).items()}
@@ -235,7 +237,7 @@ def restore_bounds(answer: object, catalog: Catalog) -> str:
 
 EXERCISES = {
     "11.1": Exercise(compact_september, (_DailyLoads(),)),
-    "11.2": Exercise(sort_late_rows, shortcut=_FROM_THE_SOURCE),
+    "11.2": Exercise(sort_late_rows),
     "11.3": Exercise(serve_two_queries),
     "11.4b": Exercise(restore_bounds),
 }

@@ -12,7 +12,7 @@ from pyiceberg.table.snapshots import ancestors_of
 
 from kiosko.course.exercises.judging import Exercise, NotYet, StillBlank, cell_is_blank, reading, require
 from kiosko.course.exercises.project_brief import project_brief, within_budget
-from kiosko.course.exercises.rows import OwnTable, as_orders, as_table, expect_orders
+from kiosko.course.exercises.rows import OwnTable, as_orders, as_table, expect_orders, require_always_whole
 from kiosko.course.exercises.truth import plan
 from kiosko.course.tables.inherited import FIRST_BY_STORE, INHERITED, inherited_orders
 from kiosko.i18n import tr, trn
@@ -76,6 +76,7 @@ def _require_every_order(own: OwnTable) -> None:
         "Si ya lo haces, quizá `inherited` cambió: ejecuta la lección desde «Preparación»."
     )
     expect_orders("my_table", own.orders, inherited_orders()[0], otherwise)
+    require_always_whole(own.table, len(own.orders))
 
 
 def _inherited_snapshot(table: Table) -> int:

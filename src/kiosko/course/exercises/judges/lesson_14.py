@@ -124,11 +124,7 @@ def _require_known_rows(query: Query, now: str) -> None:
         exceptions = " OR ".join(f"NOT ({condition})" for condition in filled) or "false"
         require(
             _read(_statement(exceptions), now).expression == AlwaysFalse(),
-            tr(
-                "No sé comprobar qué filas deja pasar `{condition}`. Compara `order_ts` con los dos límites de un "
-                "rango, y escribe cada uno con una fecha que exista, como `DATE '2026-08-01'`.",
-                condition=each.sql,
-            ),
+            joined(tr("No sé comprobar qué filas deja pasar `{condition}`.", condition=each.sql), each.reason),
         )
 
 

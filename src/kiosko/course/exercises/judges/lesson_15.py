@@ -12,14 +12,14 @@ from pyiceberg.expressions import AlwaysTrue
 from pyiceberg.table import Table
 from pyiceberg.table.snapshots import ancestors_of
 
-from kiosko.course.exercises.answers import describe, given
-from kiosko.course.exercises.judging import Exercise, NotYet, Shortcut, had_no_effect, reading, require
+from kiosko.course.exercises.answers import as_filter, describe, given
+from kiosko.course.exercises.judging import Exercise, NotYet, had_no_effect, reading, require
+from kiosko.course.exercises.rows import require_always_whole
 from kiosko.course.exercises.truth import matching
 from kiosko.course.tables.flights import FLIGHTS, build_flights_table
 from kiosko.display.units import count, size
 from kiosko.errors import KioskoError
 from kiosko.i18n import joined, later, tr
-from kiosko.tools.filters.parsing import RejectedFilter, read_filter
 from kiosko.tools.iceberg.fingerprints import fingerprint
 from kiosko.tools.iceberg.layouts import present_layout, valid_layout, writable
 from kiosko.tools.iceberg.local_catalogs import scratch_catalog
@@ -50,14 +50,7 @@ QUERIES = {
 
 def _selector(answer: object) -> Callable[[pa.Table], pa.Table]:
     """Return a function that applies the student's row filter to some flights."""
-    given("row_filter", answer)
-    try:
-        expression = read_filter(answer, _SCHEMA, [])  # type: ignore[arg-type]
-    except RejectedFilter as error:
-        # The corrected filter that the error suggests is left out, because it would be in UTC.
-        raise NotYet("\n".join([tr("PyIceberg no acepta ese filtro."), *error.causes])) from None
-    except KioskoError as error:
-        raise NotYet(str(error)) from None
+    expression = as_filter("row_filter", answer, _SCHEMA)
     return lambda rows: matching(rows, expression, _SCHEMA)
 
 
@@ -200,6 +193,7 @@ def migrate(answer: object, catalog: Catalog) -> str:
     old = sum(task.file.spec_id != table.spec().spec_id for task in tasks)
     require(not old, tr("Quedan archivos de un spec anterior: {n}.", n=old))
     _require_safe_history(table, len(tasks))
+    require_always_whole(table, rows)
     layout = writable(present_layout(table), _SCHEMA)
     if layout is None or any(str(key.transform) != "identity" for key in layout.order):
         raise NotYet(tr("No sé estimar ese layout. Usa un campo por columna, y ordena por columnas sin transform."))
@@ -218,12 +212,9 @@ def migrate(answer: object, catalog: Catalog) -> str:
     )
 
 
-_BY_SEARCH = Shortcut(
-    {"suggest_layouts", "suggestions"}, set(), later("Esa es la apuesta de la máquina. Escribe tú el `Layout`.")
-)
 EXERCISES = {
     "15.1": Exercise(not_on_time),
     "15.2": Exercise(short_sunday),
-    "15.3b": Exercise(design, shortcut=_BY_SEARCH),
+    "15.3b": Exercise(design),
     "15.4": Exercise(migrate),
 }
