@@ -1,6 +1,8 @@
 """What can be checked by reading the lessons, without running them."""
 
+import ast
 import re
+from copy import deepcopy
 
 import pytest
 
@@ -103,6 +105,59 @@ def test_a_prediction_comes_before_its_answer(path):
         assert cells[position + 1].metadata.slideshow.slide_type == "fragment"
         assert cells[position + 2].source.startswith("<details>")
         assert cells[position + 2].metadata.slideshow.slide_type == "notes"
+
+
+def listed(node):
+    """The items of a dictionary, of a list that is looped over, or of a call to one of the lesson's functions."""
+    match node:
+        case ast.Dict(keys=items):
+            return items
+        case ast.For(iter=ast.List(elts=items) | ast.Tuple(elts=items)) | ast.comprehension(iter=ast.List(elts=items)):
+            return items
+        case ast.Call(func=ast.Name(id=name), args=items) if name != "print":
+            return items
+    return []
+
+
+def cases(cell):
+    """The texts that a cell lists side by side and then prints: the cases that it compares."""
+    found = []
+    for node in ast.walk(ast.parse(cell.source)):
+        texts = [item.value for item in listed(node) if isinstance(item, ast.Constant) and isinstance(item.value, str)]
+        if len(texts) > 1 and all(text in text_of(cell) for text in texts):
+            found += [text.removesuffix(":") for text in texts]
+    return found
+
+
+def hidden_cases(cells):
+    """The cases that a prediction's cell compares, and that its slide does not name while the room votes."""
+    hidden = []
+    shown = ""
+    for cell in cells:
+        kind = cell.metadata.slideshow.slide_type
+        if kind == "slide":
+            shown = ""
+        if kind == "fragment" and "**Apuesta.**" in shown:
+            hidden += [case for case in cases(cell) if case not in shown]
+        if kind != "notes":
+            shown += cell.source
+    return hidden
+
+
+@every_taught_lesson
+def test_a_prediction_names_the_cases_that_its_cell_compares(path):
+    assert hidden_cases(read(path).cells) == []
+
+
+@pytest.mark.parametrize(
+    ("number", "case"), [(2, "20260804"), (11, "cuatro, por cliente"), (14, "datediff(order_ts, '2026-08-04') = 0")]
+)
+def test_a_case_that_shows_only_with_the_answer_is_noticed(number, case):
+    cells = deepcopy(read(lesson_path(number)).cells)
+    for cell in cells:
+        if "**Apuesta.**" in cell.source:
+            cell.source = cell.source.replace(case, "")
+    assert hidden_cases(cells) == [case]
 
 
 PAGES = [*lessons(), *COURSE.glob("ayuda/*.md"), *ROOT.glob("docs/*.md"), ROOT / "README.md"]
