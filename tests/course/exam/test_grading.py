@@ -4,6 +4,7 @@ import csv
 import json
 import locale
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -66,6 +67,23 @@ def test_every_file_left_out_is_named_and_the_rest_are_marked(hand_in, capsys, m
     assert rows["José Núñez"] == {"score": "8", **{f"q{n}": str(int(n not in (2, 5))) for n in range(1, 11)}}
     feedback = next(Path("moodle/notas_feedback").glob("jose_nunez_*.txt")).read_text("utf-8-sig")
     assert "8 de 10" in feedback and f"lección 05.\nUna respuesta correcta: {PERFECT['answers']['q2']}" in feedback
+
+
+def test_of_whole_folders_only_what_needs_a_look_is_named(hand_in, capsys):
+    for student, language in (("ana", "es"), ("bob", "en"), ("eva", "es")):
+        main(["copy", folder := f"moodle/{student}/curso", "--lang", language])
+        for name in ("datos/leccion_13/kiosko_catalog.db", "entrega/kiosko_PRACTICA_x_1.json"):
+            Path(folder, name).parent.mkdir(parents=True)
+            Path(folder, name).write_text(json.dumps(PERFECT | {"code": "practica"}))
+    shutil.rmtree("moodle/bob/curso/.kiosko")
+    Path("moodle/ana/curso/entrega/kiosko_x.json").write_text(json.dumps(PERFECT))
+    Path("moodle/bob/curso/entrega/kiosko_x.json").write_text("{")
+    capsys.readouterr()
+    assert grade("--lang", "es") == 0 and marks()["José Núñez"]["score"] == "10"
+    named = [
+        Path(line.split()[1].rstrip(":")).as_posix() for line in capsys.readouterr().out.splitlines() if "curso" in line
+    ]
+    assert named == ["bob/curso/entrega/kiosko_x.json", "moodle/bob/curso", "moodle/eva/curso"]
 
 
 @pytest.mark.thorough

@@ -49,7 +49,7 @@ def test_practice_judges_at_once_and_names_the_lesson(code):
         "q10": answers["q10"][:1],
     }
     said = [exam.answer(name, value) for name, value in near.items()]
-    assert [(each.status, each.message[-11:]) for each in said] == [
+    assert [(each.status, re.search(r"lección \d+\.", each.message)[0]) for each in said] == [
         ("wrong", f"lección {number}.") for number in ("05", "04", "11", "08")
     ]
     assert "<code>" in said[-1]._repr_html_() and "`" not in said[-1]._repr_html_()
@@ -59,7 +59,8 @@ def test_practice_judges_at_once_and_names_the_lesson(code):
 def test_a_classs_code_tells_nothing_but_the_form(tmp_path):
     exam, answers = solved("Ana", "practica-final")
     right, wrong = (exam.answer("q2", answers["q2"] + extra) for extra in (0, 1))
-    assert (right.status, right.message) == ("saved", wrong.message.replace(str(answers["q2"] + 1), str(answers["q2"])))
+    alike = right.message.replace(str(answers["q2"]), str(answers["q2"] + 1))
+    assert (right.status, wrong.message) == ("saved", f"{alike} Reemplaza a la anterior, que era {answers['q2']}.")
     assert exam.answer("q10", [("customer_id", "identity")]).status == "saved"
     for name, value in (
         ("q1", "muchos"),
@@ -136,6 +137,66 @@ def test_an_answer_outlives_a_rerun_of_the_set_up_and_the_loss_of_the_data_folde
     shutil.rmtree(kiosko_home / ".kiosko-exam")
     assert submitted(exam, tmp_path / "elsewhere") == {"q1": 4, "q2": 999}
     assert submitted(open_exam("Ana", "b3"), tmp_path) == {}
+
+
+def test_a_submitted_file_follows_each_later_answer_from_any_kernel_until_it_is_moved(tmp_path):
+    path = open_exam("Ana", "b2").submit(tmp_path / "a")
+    exam = open_exam("Ana", "b2")
+    for value, replaces, updates in ((1, False, True), (1, False, False), (2, True, True)):
+        said = exam.answer("q1", value).message
+        assert ("Reemplaza a la anterior, que era 1." in said, f"Actualicé {path}" in said) == (replaces, updates)
+        assert json.loads(path.read_bytes())["answers"] == {"q1": value}
+    path.write_text("mis notas")
+    assert "Actualicé" not in exam.answer("q1", 3).message and path.read_text() == "mis notas"
+    path.unlink()
+    assert "Actualicé" not in exam.answer("q1", 4).message and not path.exists()
+
+
+def test_a_copy_of_a_folder_updates_its_own_file_and_not_the_originals(tmp_path, monkeypatch):
+    def opened(folder):
+        monkeypatch.chdir(tmp_path / folder)
+        monkeypatch.setenv("KIOSKO_HOME", str(tmp_path / folder / "datos"))
+        fixture_cells(13)
+        return open_exam("Ana", "b2")
+
+    (tmp_path / "a").mkdir()
+    path = opened("a").submit("final")
+    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    opened("b").answer("q1", 1)
+    assert [json.loads((tmp_path / each / path).read_bytes())["answers"] for each in "ab"] == [{}, {"q1": 1}]
+
+
+@pytest.fixture
+def run_cell(tmp_path, monkeypatch):
+    """Run code as a notebook's cell in a student's folder, and return the status of its last line."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / ".kiosko").mkdir()
+
+    def run_cell(source, exam, **variables):
+        monkeypatch.setattr("kiosko.course.exam.open_exam.running_source", lambda: source)
+        return eval(source.splitlines()[-1], {"exam": exam, **variables})
+
+    return run_cell
+
+
+def test_a_practice_answer_is_not_recorded_until_it_is_given_for_this_exam(run_cell, kiosko_home):
+    fixture_cells(13)
+    cells = ['exam.answer("q1", 3)', 'exam.answer("q2", n)', 'exam.answer("q8", "overlap")']
+    practice = open_exam("Ana")
+    for source in cells:
+        run_cell(source, practice, n=7)
+    exam = open_exam("Ana", "b2")
+    assert run_cell(f"print(table)\n{cells[0]}", exam).status == "pending"
+    shutil.rmtree(kiosko_home / ".kiosko-exam")
+    said = [run_cell(source, exam, n=8) for source in cells * 2]
+    assert {each.status for each in said} == {"pending"} and submitted(exam, "entrega") == {}
+
+    cells = ['exam.answer("q1", 4)', re.search(r"`(.*)`", said[-1].message)[1]]
+    assert [run_cell(source, exam).status for source in cells] == ["saved"] * 2
+    for student, code, status in (("Ana", "b3", "pending"), ("Eva", "b2", "pending"), ("Ana", "b2", "saved")):
+        exam = open_exam(student, code)
+        assert [run_cell(source, exam).status for source in cells] == [status] * 2
+    assert submitted(exam, "entrega") == {"q1": 4, "q8": "overlap"}
 
 
 def test_a_practice_and_an_exam_are_told_apart_on_screen_and_on_disk(tmp_path):

@@ -12,15 +12,26 @@ from hashlib import sha256
 from pathlib import Path
 
 from kiosko import ownership
-from kiosko.course.class_folders import walk
+from kiosko.course.class_folders import STATE, walk
 from kiosko.course.exam.identity import code_key, plain, typed
 from kiosko.course.exam.marking import Mark, mark_submission
 from kiosko.course.exam.submission import MAX_BYTES, Submission, file_stem, parse_submission
+from kiosko.course.syllabus import COURSE, companions
 from kiosko.display.progress_bar import progress_bar
 from kiosko.display.terminal import say
 from kiosko.display.units import abridged, size
 from kiosko.errors import KioskoError, writing_to
-from kiosko.i18n import chosen_language, language_from_environment, speak, speaking, tr, trn
+from kiosko.i18n import (
+    SOURCE,
+    chosen_language,
+    in_every_language,
+    language_from_environment,
+    languages,
+    speak,
+    speaking,
+    tr,
+    trn,
+)
 
 Marked = list[tuple[Submission, dict[str, Mark]]]
 
@@ -179,11 +190,24 @@ def _gather(root: Path, code: str, book: Gradebook) -> tuple[list[Submission], l
     """Return each student's latest submission, sorted by name, and a line for every file that is left out."""
     problems: list[str] = []
     found: list[tuple[Path, Submission]] = []
-    for path in (path for _, files in walk(root, problems) for path in files if not book.holds(path)):
-        try:
-            found.append((path.relative_to(root), _read(path, code)))
-        except KioskoError as error:
-            problems.append(f"{path.relative_to(root)}: {error}")
+    # The folders of the course that were handed in whole. An upload may have dropped their hidden files.
+    copies: list[Path] = []
+    supplied = _supplied_names()
+    for folder, files in walk(root, problems):
+        if (folder / STATE).is_dir() or folder / "rise.css" in files:
+            copies.append(folder)
+        copy = next((each for each in (folder, *folder.parents) if each in copies), None)
+        for path in (path for path in files if not book.holds(path)):
+            try:
+                found.append((path.relative_to(root), _read(path, code)))
+            except KioskoError as error:
+                if not (copy and _comes_with_the_course(path.relative_to(copy), supplied)):
+                    problems.append(f"{path.relative_to(root)}: {error}")
+    problems += [
+        tr("{folder}: Es una carpeta del curso, sin ninguna entrega con ese código.", folder=copy)
+        for copy in copies
+        if not any((root / path).is_relative_to(copy) for path, _ in found)
+    ]
     latest: dict[str, tuple[Path, Submission]] = {}
     for path, submission in sorted(found, key=lambda pair: pair[1].saved, reverse=True):
         kept, _ = latest.setdefault(submission.identity.key, (path, submission))
@@ -197,6 +221,21 @@ def _gather(root: Path, code: str, book: Gradebook) -> tuple[list[Submission], l
                 )
             )
     return sorted((each for _, each in latest.values()), key=lambda each: plain(each.identity.student)), problems
+
+
+def _supplied_names() -> set[str]:
+    """Return the files and folders that the course puts beside its notebooks, in any language."""
+    editions = [COURSE if each == SOURCE else COURSE / each for each in languages()]
+    return {
+        *in_every_language("datos"),
+        *(path.relative_to(each).parts[0] for each in editions for path in companions(each)),
+    }
+
+
+def _comes_with_the_course(path: Path, supplied: set[str]) -> bool:
+    """True for a file, relative to a student's folder, that following the course leaves there."""
+    practices = tuple(f"kiosko_{word}_" for word in in_every_language("PRACTICA"))
+    return path.parts[0] in supplied or path.parts[0].endswith(".ipynb") or path.name.startswith(practices)
 
 
 def _read(path: Path, code: str) -> Submission:

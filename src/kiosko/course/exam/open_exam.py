@@ -1,21 +1,18 @@
 """`open_exam`: give a student their variant of the exam, to answer and hand in."""
 
 import os
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from pathlib import Path
 
-from kiosko import ownership
 from kiosko.course.exam.answer_sheet import AnswerSheet
 from kiosko.course.exam.history import TABLE
 from kiosko.course.exam.identity import PRACTICE, Identity, identify
 from kiosko.course.exam.marking import judged
 from kiosko.course.exam.questions import Question, draw_questions
-from kiosko.course.exam.submission import file_stem, parse_submission
 from kiosko.course.exercises.feedback import Feedback, pending
 from kiosko.course.exercises.judging import NotYet
 from kiosko.course.syllabus import EXAM
+from kiosko.course.workspace.cells import running_source
 from kiosko.course.workspace.open_lesson import current_lesson, open_lesson
 from kiosko.display.markup import div, prose, small
 from kiosko.errors import KioskoError, writing_to
@@ -50,53 +47,66 @@ class Exam:
             text.label = self._label()
         return dict(texts)
 
-    def answer(self, id: str, value: object) -> Feedback:
+    def answer(self, id: str, value: object, *, confirm: str | None = None) -> Feedback:
         """Record the answer to a question, and return feedback.
 
         A practice exam marks the answer at once. With a class's code, only its form is checked. An answer of the wrong
-        form is not recorded, so any earlier answer stays.
+        form is not recorded, so any earlier answer stays. Nor is one that a notebook's cell has left over from another
+        exam, unless `confirm` is the text that the feedback gives for this one.
         """
         if not isinstance(id, str) or id not in self._questions:
             known = ", ".join(self._questions)
             raise KioskoError(tr("No hay ninguna pregunta {id}. Las que hay: {known}.", id=repr(id), known=known))
-        feedback = self._answer(id, value)
+        feedback = self._answer(id, value, confirm)
         return replace(feedback, message=joined(self._label(), feedback.message))
 
-    def _answer(self, id: str, value: object) -> Feedback:
+    def _answer(self, id: str, value: object, confirm: str | None) -> Feedback:
         question = self._questions[id]
-        earlier = self._sheet.latest().answers
-        kept = [tr("Sigue anotada la anterior: {answer}.", answer=earlier[id])] if id in earlier else []
+        earlier = self._sheet.latest().answers.get(id)
+        kept = [] if earlier is None else [tr("Sigue anotada la anterior: {answer}.", answer=earlier)]
         if value is ...:
             return Feedback("pending", joined(pending().message, *kept))
         try:
             plain = question.form(value)
         except NotYet as fault:
             return Feedback("wrong", joined(str(fault), *kept))
-        self._sheet.record(id, plain)
+        source = running_source()
+        is_left_over = source is not None and self._sheet.is_left_over(id, plain, source)
+        variant = self._identity.variant
+        is_for_another = is_left_over if confirm is None else confirm != variant
+        if is_for_another and plain != earlier and not self._identity.is_practice:
+            refusal = tr(
+                "No la anoté: la diste con otro nombre u otro código, y esta pregunta es otra. Escribe tu respuesta "
+                "a esta o, si es la misma, confírmala así: `{call}`.",
+                call=f'exam.answer("{id}", {plain!r}, confirm="{variant}")',
+            )
+            return Feedback("pending", joined(refusal, *kept))
+        submitted = self._sheet.record(id, plain)
+        changes = []
+        if earlier not in (None, plain):
+            changes.append(tr("Reemplaza a la anterior, que era {answer}.", answer=earlier))
+        if earlier != plain:
+            changes += [tr("Actualicé {path}: si ya lo enviaste, envíalo otra vez.", path=path) for path in submitted]
         if not self._identity.is_practice:
-            return Feedback("saved", tr("Tu respuesta es {answer}. Se corrige al entregar.", answer=plain))
+            return Feedback(
+                "saved", joined(tr("Tu respuesta es {answer}. Se corrige al entregar.", answer=plain), *changes)
+            )
         with scratch_catalog() as scratch:
-            return judged(question, plain, scratch)
+            verdict = judged(question, plain, scratch)
+        return replace(verdict, message=joined(verdict.message, *changes))
 
     def submit(self, folder: str | os.PathLike[str] = ".") -> Path | None:
         """Write the last answer given to each question to a file in `folder`, and return its path.
 
-        Answers from other kernels count, and so do those of an earlier file. An untouched practice exam writes none.
+        Answers from other kernels count, and so do those of an earlier file. Each later answer updates the file. An
+        untouched practice exam writes none.
         """
         if not isinstance(folder, str | os.PathLike):
             raise KioskoError(tr('submit espera una carpeta, como "entrega".'))
-        root = Path(folder).expanduser()
-        stem = file_stem(self._identity)
-        path = root / "_".join(["kiosko", *[tr("PRACTICA")] * self._identity.is_practice, f"{stem}.json"])
-        with writing_to(root):
-            ownership.require_replaceable(root, path, self._is_an_earlier_one)
-            for content in filter(self._is_an_earlier_one, map(Path.read_bytes, root.glob(f"kiosko_*{stem}.json"))):
-                self._sheet.add(parse_submission(content))
-            submission = replace(self._sheet.latest(), saved=datetime.now(UTC), language=language())
-            if self._identity.is_practice and not submission.answers:
-                print(tr("Aún no hay respuestas, así que no escribí nada."))
-                return None
-            ownership.write(root, path, submission.as_bytes(), self._is_an_earlier_one)
+        if not (path := self._sheet.submit(Path(folder).expanduser())):
+            print(tr("Aún no hay respuestas, así que no escribí nada."))
+            return None
+        submission = self._sheet.latest()
         print(self._label(), tr("Entrega este archivo: {path}", path=path))
         for name in (name for name in self._questions if name in submission.answers):
             print(f"  {name}: {submission.answers[name]}")
@@ -129,12 +139,6 @@ class Exam:
             table=TABLE,
         )
         return f"{title}\n{mode}"
-
-    def _is_an_earlier_one(self, content: bytes) -> bool:
-        """True if a file's content is a submission by this student with this code."""
-        with suppress(KioskoError):
-            return parse_submission(content).identity.key == self._identity.key
-        return False
 
 
 def open_exam(student: str, code: str = PRACTICE) -> Exam:

@@ -1,6 +1,5 @@
 """Encode and parse the file that a student hands in: JSON with their name, the exam code and plain answers."""
 
-import hashlib
 import json
 import re
 from dataclasses import dataclass, field, replace
@@ -46,7 +45,7 @@ def file_stem(identity: Identity) -> str:
     It ends in a digest, which tells apart different codes, and names that have the same ASCII letters or none.
     """
     words = re.findall(r"[a-z0-9]+", " ".join(map(plain, identity.student.split())))
-    return f"{'_'.join(words)[:40] or 'x'}_{hashlib.sha256(identity.key.encode()).hexdigest()[:8]}"
+    return f"{'_'.join(words)[:40] or 'x'}_{identity.variant}"
 
 
 def parse_submission(content: bytes) -> Submission:

@@ -39,9 +39,13 @@ def ever_solved(folder: Path, exercise: str) -> bool:
 
 
 def _mark(folder: Path, exercise: str, source: str) -> Path:
-    """Return the file that stands for an answer. Comments, blank lines and spacing do not change it."""
+    """Return the file that stands for an answer."""
+    return folder / STATE / "solved" / f"{exercise}-{code_digest(source)}"
+
+
+def code_digest(source: str) -> str:
+    """Return a digest of a cell's code. Comments, blank lines and spacing do not change it."""
     with suppress(tokenize.TokenError, SyntaxError):
         tokens = tokenize.generate_tokens(io.StringIO(source).readline)
         source = "".join(_INDENTS.get(token.type, token.string) for token in tokens if token.type not in _IGNORED)
-    digest = hashlib.sha256("".join(source.split()).encode(errors="replace")).hexdigest()
-    return folder / STATE / "solved" / f"{exercise}-{digest[:16]}"
+    return hashlib.sha256("".join(source.split()).encode(errors="replace")).hexdigest()[:16]
