@@ -9,6 +9,7 @@ import nbformat
 import pytest
 
 from browsing import answer, course, expect, menu, resize, retype, shoot
+from kiosko import progress
 from kiosko.cli import main
 from kiosko.course.classroom import browser_extension
 from kiosko.course.classroom.student_folder import saved_lessons
@@ -30,8 +31,7 @@ def test_the_next_day_opens_on_the_first_unsolved_exercise_with_the_progress_and
         expect(page.get_by_text("Ejercicio pendiente.").last).to_be_visible()
         answer(page, page.locator(".jp-CodeCell", has_text='"03.1"'), solved(read(lesson_path(3)))["03.1"][0])
         expect(page.get_by_text("¡Correcto!")).to_be_visible()
-        page.keyboard.press("Control+s")
-        wait_until(lambda: b"Correcto" in (tmp_path / "mi-curso" / LESSON).read_bytes())
+        wait_until(lambda: b"Correcto" in (tmp_path / "mi-curso" / LESSON).read_bytes(), seconds=10)  # No Ctrl+S.
         page.goto("about:blank")
     with course(tmp_path, "lab") as server:
         assert re.search(f"Retomas {LESSON}.*«Preparación»", server.said)
@@ -57,15 +57,31 @@ def test_the_next_day_opens_on_the_first_unsolved_exercise_with_the_progress_and
         expect(exercise).to_contain_text("¡Correcto!")
 
 
-def test_after_a_finished_lesson_the_next_one_opens_at_its_top(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("right", "wrong", "named", "page"),
+    [
+        ("03.1", None, "03.2", "03_particion_oculta.ipynb?exercise=03.2"),
+        ("09.1", None, "09.2", "09_otros_motores.ipynb?exercise=09.2"),
+        ("14.1", "03.3", "03.3", "03_particion_oculta.ipynb?exercise=03.3"),
+        ("03.1 15.", None, "00.1", "00_empieza_aqui.ipynb?exercise=00.1"),
+        ("08.", None, "10.1", "10_cargar_y_recargar.ipynb"),
+        ("12.", None, "13_examen", "13_examen.ipynb"),
+    ],
+)
+def test_coming_back_opens_what_progress_names_and_a_lesson_not_begun_at_its_top(
+    tmp_path, monkeypatch, right, wrong, named, page
+):
     pages = []
     monkeypatch.setattr("kiosko.course.classroom.server.serve", lambda _, page, *rest: pages.append(page))
     main(["copy", str(tmp_path)])
-    notebook = read(tmp_path / lesson_path(8).name)
-    for cell in (cell for cell in notebook.cells if tagged(cell, "exercise")):
-        cell.outputs = [nbformat.v4.new_output("execute_result", {"text/plain": "¡Correcto!"})]
-    nbformat.write(notebook, tmp_path / lesson_path(8).name)
-    assert main(["lab", str(tmp_path)]) == 0 and pages == [f"lab/tree/{lesson_path(10).name}"]
+    labels = dict.fromkeys(right.split(), "¡Correcto!") | ({wrong: "Todavía no."} if wrong else {})
+    for start, label in [*labels.items(), ("00.0", "")]:  # Lesson 00, where `progress` is run, is saved last.
+        notebook = read(path := tmp_path / lesson_path(int(start[:2])).name)
+        for cell in (cell for cell in notebook.cells if f'check("{start}' in cell.source and tagged(cell, "exercise")):
+            cell.outputs = [nbformat.v4.new_output("execute_result", {"text/plain": label})]
+        nbformat.write(notebook, path)
+    assert named in repr(progress(tmp_path)).splitlines()[-1]
+    assert main(["lab", str(tmp_path)]) == 0 and [each.partition("&")[0] for each in pages] == [f"lab/tree/{page}"]
 
 
 def test_a_changed_extension_gets_new_addresses_so_that_no_browser_keeps_the_old_one(tmp_path, monkeypatch):

@@ -85,6 +85,16 @@ def test_a_class_shows_where_most_are_stuck(worked, tmp_path, capsys):
     assert main(["progress", str(tmp_path / "c")]) == 1
 
 
+def test_a_student_who_has_only_the_exam_is_listed_once(tmp_path, capsys):
+    saved_with(tmp_path / "ana" / "mi-curso", {"00.1": "¡Correcto!"})
+    for name in ("ana/13_examen.ipynb", "bob/13_examen.ipynb", "bob/entrega/kiosko_b_1.json", "eva/kiosko_e_1.json"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copy(lesson_path(13), tmp_path / name)
+    assert main(["progress", str(tmp_path)]) == 0 and tried(tmp_path / "bob") == {}
+    listed = [line.partition(": ")[0] for line in capsys.readouterr().out.splitlines() if "Correctos" in line]
+    assert listed == [str(tmp_path / name) for name in ("ana/mi-curso", "bob", "eva")]
+
+
 def test_a_flat_download_has_a_line_for_each_student_and_what_was_not_read_is_named(tmp_path, capsys):
     names = {
         "Ana Pérez_101_assignsubmission_file_00_empieza_aqui.ipynb": "00.1",

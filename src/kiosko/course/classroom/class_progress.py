@@ -28,6 +28,8 @@ def _report(roots: list[Path]) -> list[str]:
     problems: list[str] = []
     students: dict[str, Progress] = {}
     homes: set[Path] = set()
+    # Those of whom only the exam, or its submission, was found.
+    examinees: dict[str, Progress] = {}
     for root in roots:
         for folder, files in walk(root, problems):
             # A copy inside a student's own folder is not another student.
@@ -39,10 +41,18 @@ def _report(roots: list[Path]) -> list[str]:
                 problems += [f"{folder}: {problem}" for problem in saved.problems]
                 if saved.has_lessons:
                     students[name] = replace(saved, problems=())
+                elif saved.has_exam:
+                    examinees[name] = replace(saved, problems=())
+            if not groups and any(file.match("*kiosko_*.json") for file in files):
+                examinees[str(folder)] = read_notebooks([])
             if str(folder) in students and len(groups) == 1:
                 homes.add(folder.resolve())
             zips = (file for file in files if file.suffix.lower() in _ARCHIVES)
             problems += [tr("No leí {file}: descomprímelo y repite.", file=file) for file in zips]
+    for name, saved in examinees.items():
+        # An exam that came beside a student's folder, or in a folder inside it, is not another student.
+        if not any(Path(name) in Path(other).parents or Path(other) in Path(name).parents for other in students):
+            students[name] = saved
     if not students:
         none = tr("No hay ningún notebook del curso en {folder}.", folder=", ".join(map(str, roots)))
         raise KioskoError("\n".join([*problems, none]))
@@ -50,7 +60,7 @@ def _report(roots: list[Path]) -> list[str]:
         (only,) = students.values()
         return [repr(only), *problems]
     everyone = list(students.values())
-    return [*(f"{name}: {each.summary()}" for name, each in students.items()), *problems, "", *_stuck(everyone)]
+    return [*(f"{name}: {each.summary()}" for name, each in sorted(students.items())), *problems, "", *_stuck(everyone)]
 
 
 def _by_student(folder: Path, notebooks: list[Path], problems: list[str]) -> dict[str, list[Path]]:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from kiosko.course.classroom import server
 from kiosko.course.classroom.student_folder import copy_course, follow_language, language_of, saved_lessons
-from kiosko.course.exercises.progress import Progress, read_folder
-from kiosko.course.syllabus import SYLLABUS, edition, lesson_file, lessons
+from kiosko.course.exercises.progress import AFTER_THE_EXAM, read_folder
+from kiosko.course.syllabus import EXAM, SYLLABUS, edition, lesson_file, lessons
 from kiosko.display.terminal import say
 from kiosko.errors import KioskoError
 from kiosko.i18n import chosen_language, in_every_language, later, tr
@@ -21,7 +21,7 @@ def copy(folder: Path, with_outputs: bool) -> None:
 
 
 def lab(words: list[str], with_outputs: bool) -> None:
-    """Copy the lessons, and open JupyterLab where the student left off. `words` are [FOLDER] and its options."""
+    """Copy the lessons, and open JupyterLab where `progress` says to go on. `words` are [FOLDER] and its options."""
     folder, options = _folder_and_options(words, later("mi-curso"))
     copy(folder, with_outputs)
     if not (saved := saved_lessons(folder)):
@@ -29,27 +29,23 @@ def lab(words: list[str], with_outputs: bool) -> None:
         return
     progress = read_folder(folder)
     say(progress.summary())
-    notebook = _next_lesson(folder, saved, progress)
+    exercise = progress.next_exercise()
+    # `progress` names the exam before the exercise that follows it, so the exam opens until a later lesson is begun.
+    if exercise == AFTER_THE_EXAM and all(int(path.name[:2]) <= EXAM for path in saved):
+        exercise = None
+    number = int(exercise[:2]) if exercise else EXAM
+    own = (path for path in saved if int(path.name[:2]) == number)
+    notebook = next(own, folder / lesson_file(SYLLABUS[number], edition()).name)
     resuming = tr(
         "Retomas {notebook}. El kernel empieza vacío: ejecuta la lección desde «Preparación».", notebook=notebook.name
     )
     page = server.notebook_page(notebook.name)
     # A lesson that the student has not begun opens at its top.
-    if notebook in saved and (unsolved := progress.unsolved(int(notebook.name[:2]))):
+    if exercise and notebook in saved:
         solved = list(progress.statuses.values()).count("right")
         total = len(progress.statuses)
-        page = server.notebook_page(notebook.name, exercise=unsolved[0], solved=solved, total=total)
+        page = server.notebook_page(notebook.name, exercise=exercise, solved=solved, total=total)
     _serve(folder, page, options, resuming)
-
-
-def _next_lesson(folder: Path, saved: list[Path], progress: Progress) -> Path:
-    """Return the notebook that was saved last or, if all its exercises are solved, the next one that has work left."""
-    last = int(saved[0].name[:2])
-    for entry in (entry for entry in SYLLABUS if entry.number == last or (entry.number > last and not entry.optional)):
-        if progress.unsolved(entry.number) or not entry.exercises:
-            own = (path for path in saved if int(path.name[:2]) == entry.number)
-            return next(own, folder / lesson_file(entry, edition()).name)
-    return saved[0]
 
 
 def present(words: list[str]) -> None:

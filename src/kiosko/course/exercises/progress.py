@@ -18,8 +18,10 @@ from kiosko.errors import KioskoError
 from kiosko.i18n import in_every_language, joined, tr
 
 MAX_BYTES = 50 * 10**6
+AFTER_THE_EXAM = SYLLABUS[EXAM + 1].places[0]
 _BEST_LAST: tuple[Status, ...] = ("pending", "wrong", "right")
 _CALL = re.compile(r"""^[^#\n]*?\bcheck\(\s*(?:exercise\s*=\s*)?["'](\d\d\.\d+[a-z]?)["']""", re.M)
+_EXAM = re.compile(r"^[^#\n]*?\bopen_exam\(", re.M)
 # These errors come from an empty kernel or the stop button, and say nothing about the answer.
 _NO_VERDICT = {"NameError", "KioskoError", "KeyboardInterrupt"}
 _SIGNS: dict[Status, str] = {"right": "✓", "wrong": "✗", "pending": "·"}
@@ -34,6 +36,7 @@ class Progress:
     # A line for each notebook that could not be read.
     problems: tuple[str, ...]
     has_lessons: bool
+    has_exam: bool
 
     def __repr__(self) -> str:
         rows = ("  ".join(f"{_SIGNS[self.statuses[e]]} {e}" for e in entry.places) for entry in _with_exercises())
@@ -55,9 +58,19 @@ class Progress:
         tally = {str(status): list(self.statuses.values()).count(status) for status in _SIGNS}
         return tr("Correctos (✓): {right}. Por corregir (✗): {wrong}. Pendientes (·): {pending}.", **tally)
 
-    def unsolved(self, lesson: int) -> list[str]:
-        """Return the exercises of a lesson that are wrong or pending, in order."""
-        return [place for place, status in self.statuses.items() if int(place[:2]) == lesson and status != "right"]
+    def next_exercise(self) -> str | None:
+        """Return the exercise to go on with, or None if only the exam is left.
+
+        It is the first wrong one or else the first pending one, from the furthest lesson that has one solved: a class
+        may start at any lesson. What was skipped before that lesson comes last.
+        """
+        if wrong := [place for place, status in self.statuses.items() if status == "wrong"]:
+            return wrong[0]
+        reached = max((int(place[:2]) for place, status in self.statuses.items() if status == "right"), default=0)
+        entries = [
+            entry for entry in SYLLABUS[reached:] + SYLLABUS[:reached] if not entry.optional or entry.number == reached
+        ]
+        return next((place for entry in entries for place in entry.places if self.statuses[place] == "pending"), None)
 
     def _chip(self, exercise: str) -> Html:
         status = self.statuses[exercise]
@@ -68,19 +81,13 @@ class Progress:
     def _next_step(self) -> str:
         # Whether the exam was sat is not known here, so it is mentioned both where it falls and at the end.
         exam = tr("Te queda el examen, en `{file}`. Puedes practicarlo sin límite.", file=_file(SYLLABUS[EXAM]))
-        for entry in _with_exercises():
-            for exercise in entry.places:
-                if self.statuses[exercise] == "wrong":
-                    return tr(
-                        "Vuelve al ejercicio {exercise}, en `{file}`: tu último intento no pasó.",
-                        exercise=exercise,
-                        file=_file(entry),
-                    )
-        for entry in (entry for entry in _with_exercises() if not entry.optional):
-            for exercise in (each for each in entry.places if self.statuses[each] == "pending"):
-                step = tr("Sigue con el ejercicio {exercise}, en `{file}`.", exercise=exercise, file=_file(entry))
-                return joined(exam, step) if exercise == SYLLABUS[EXAM + 1].places[0] else step
-        return exam
+        if not (exercise := self.next_exercise()):
+            return exam
+        place = {"exercise": exercise, "file": _file(SYLLABUS[int(exercise[:2])])}
+        if self.statuses[exercise] == "wrong":
+            return tr("Vuelve al ejercicio {exercise}, en `{file}`: tu último intento no pasó.", **place)
+        step = tr("Sigue con el ejercicio {exercise}, en `{file}`.", **place)
+        return joined(exam, step) if exercise == AFTER_THE_EXAM else step
 
 
 def progress(folder: str | os.PathLike[str] = ".") -> Progress:
@@ -88,7 +95,7 @@ def progress(folder: str | os.PathLike[str] = ".") -> Progress:
     if not isinstance(folder, str | os.PathLike) or not Path(folder).expanduser().is_dir():
         raise KioskoError(tr("No existe la carpeta {folder}.", folder=folder))
     saved = read_folder(Path(folder).expanduser())
-    if not (saved.has_lessons or saved.problems):
+    if not (saved.has_lessons or saved.has_exam or saved.problems):
         raise KioskoError(tr("No hay ningún notebook del curso en {folder}.", folder=Path(folder).resolve()))
     return saved
 
@@ -107,6 +114,7 @@ def read_notebooks(notebooks: list[Path]) -> Progress:
     statuses: dict[str, Status] = {exercise: "pending" for entry in SYLLABUS for exercise in entry.places}
     problems = []
     has_lessons = False
+    has_exam = False
     for path in notebooks:
         try:
             if path.stat().st_size > MAX_BYTES:
@@ -114,13 +122,14 @@ def read_notebooks(notebooks: list[Path]) -> Progress:
                 continue
             cells = json.loads(path.read_bytes())["cells"]
             found = [(place_of(exercise), status) for cell in cells for exercise, status in _in_cell(cell, path.parent)]
+            has_exam |= any(cell["cell_type"] == "code" and _EXAM.search("".join(cell["source"])) for cell in cells)
         except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
             problems.append(tr("No pude leer {file}: está dañado o no tengo permiso.", file=path.name))
             continue
         for exercise, status in (pair for pair in found if pair[0] in statuses):
             statuses[exercise] = max(statuses[exercise], status, key=_BEST_LAST.index)
             has_lessons = True
-    return Progress(statuses, tuple(problems), has_lessons)
+    return Progress(statuses, tuple(problems), has_lessons, has_exam)
 
 
 def _in_cell(cell: dict[str, Any], folder: Path) -> Iterator[tuple[str, Status]]:
