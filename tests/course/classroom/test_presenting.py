@@ -203,6 +203,10 @@ def test_an_error_a_long_output_and_a_slow_cell_can_be_seen_from_the_room(instru
     answer(page, page.locator(f"{SLIDE} .jp-CodeCell"), "import time; time.sleep(600)")
     expect(status(page)).to_contain_text(re.compile(r"Ejecutando… [1-9]"))
     shoot(page, "running")
+    page.locator(f"{SLIDE} .jp-CodeCell .cm-line").first.click()
+    expect(status(page)).to_contain_text("con Esc")
+    page.keyboard.press("Escape")
+    expect(status(page)).not_to_contain_text("con Esc")
     page.keyboard.press(*recovery("no termina"))
     expect(status(page)).to_contain_text("KeyboardInterrupt")
 
@@ -237,10 +241,6 @@ def test_one_key_undoes_any_edit_and_only_an_edit_that_is_kept_reaches_the_next_
         expect(run_live(page, edit)).to_contain_text(shown)
         expect(status(page)).to_contain_text("Ctrl+Z")
         shoot(page, "edited")
-        page.wait_for_function("window.written")
-        page.keyboard.press("Control+s")
-        page.wait_for_timeout(500)
-        assert page.locator(".jp-Dialog").all_inner_texts() == []
         page.keyboard.press(undo)
         expect(cell).to_contain_text("'S01'\" -> 16 filas, revenue=38.3")
     go_to(page, 6)
@@ -249,7 +249,9 @@ def test_one_key_undoes_any_edit_and_only_an_edit_that_is_kept_reaches_the_next_
     page.keyboard.press(undo)
     expect(cell).to_contain_text("realmente toco: 1")
     page.locator(f"{SLIDE} h3").dblclick()
+    expect(page.locator(f"{SLIDE} .jp-MarkdownCell .cm-content").first).to_be_focused()
     page.keyboard.type("oops")
+    expect(status(page)).to_contain_text("Ctrl+Z")
     page.keyboard.press(undo)
     expect(page.locator(f"{SLIDE} h3")).to_have_text(re.compile("^Paso 3: cuenta los archivos"))
     cell.locator(".cm-line").first.click()
@@ -263,13 +265,22 @@ def test_one_key_undoes_any_edit_and_only_an_edit_that_is_kept_reaches_the_next_
     assert on_disk(instructor) == read(lesson_path(3)).cells
     go_to(page, 5)
     run_live(page, "print('on purpose')")
-    page.keyboard.press("k")
+    cell.locator(".cm-line").first.click()
+    expect(status(page)).to_contain_text("Ctrl+S lo guarda")
+    page.evaluate("window.written = false")
+    page.keyboard.press("Control+s")
+    page.wait_for_function("window.written")
+    page.keyboard.press("Escape")
+    go_to(page, 6)
+    page.keyboard.press("k")  # The answer to the last save has not come yet.
     expect(status(page)).to_contain_text("Guardé")
+    wait_until(lambda: any("left behind" in each.source for each in on_disk(instructor)), seconds=20)
     changed = [new for new, old in zip(on_disk(instructor), read(lesson_path(3)).cells, strict=True) if new != old]
-    assert [(each.source, text_of(each)) for each in changed] == [("print('on purpose')", "on purpose\n")]
+    kept = [("print('on purpose')", "on purpose\n"), ("'left behind'", "'left behind'")]
+    assert [(each.source, text_of(each)) for each in changed] == kept
 
 
-def test_starting_over_cures_a_spoilt_kernel_and_a_cell_that_ignores_the_stop_key(instructor, page):
+def test_starting_over_or_presenting_again_cures_a_spoilt_kernel_and_a_cell_that_ignores_the_stop_key(instructor, page):
     present_lesson_3(page, instructor)
     (start_over,) = recovery("Sigue mal")
     run_live(page, "round = None")
@@ -282,6 +293,16 @@ def test_starting_over_cures_a_spoilt_kernel_and_a_cell_that_ignores_the_stop_ke
     expect(page.locator(f"{SLIDE} .jp-CodeCell")).to_contain_text("realmente toco: 1")
     go_to(page, 5)
     expect(run_live(page)).to_contain_text("revenue=38.3")
+
+    run_live(page, "round = None")
+    again = page.context.new_page()
+    present_lesson_3(again, instructor)
+    expect(run_live(again)).to_contain_text("revenue=38.3")
+    # A bar on a slide leaves nothing behind once its job is done.
+    bar = "import time\nfrom kiosko.display.progress_bar import progress_bar\nwith progress_bar('Barra', 1, 0) as bar:"
+    answer(again, again.locator(f"{SLIDE} .jp-CodeCell"), f"{bar} time.sleep(1); bar.update()\nprint('Fin')")
+    for shown in ("Barra", r"^\s*Fin\s*$"):
+        expect(again.locator(f"{SLIDE} .jp-OutputArea")).to_have_text(re.compile(shown))
 
 
 def test_keys_pressed_during_the_set_up_are_answered(instructor, page):
@@ -358,7 +379,7 @@ def test_stray_keys_the_set_up_slide_and_jumping_back_to_a_prediction_spoil_noth
     expect(page.locator(f"{SLIDE} .jp-CodeCell")).to_be_hidden()
 
 
-def test_alt_r_goes_to_the_first_slide_and_back_with_one_copy_of_the_notebook(page, tmp_path):
+def test_alt_r_goes_to_the_slides_and_back_and_keeps_a_students_answer_report_and_place(page, tmp_path):
     """In a folder of the first release, whose notebooks ask for the selected slide and a page of a fixed size."""
     folder = released_folder(tmp_path)
     resize(page, 1920, 1080)
@@ -378,11 +399,20 @@ def test_alt_r_goes_to_the_first_slide_and_back_with_one_copy_of_the_notebook(pa
         page.keyboard.type("15\n")  # The slides of that release show no number.
         expect(page.locator(f"{SLIDE} h2")).to_contain_text("Ejercicios")
         expect(run_live(page, 'check("03.1", 7)')).to_contain_text("Todavía no")
+        page.locator(f"{SLIDE} h2").dblclick()
+        expect(page.locator(f"{SLIDE} .jp-MarkdownCell .cm-content").first).to_be_focused()
+        page.keyboard.type(report := " Mi informe: pido 2 kB.")
+        page.wait_for_timeout(700)  # The editor undoes together what was typed without a pause.
+        page.keyboard.type("oops")
+        page.keyboard.press("Control+z")
+        wait_until(lambda: f'{report}"' in (folder / lesson_path(3).name).read_text("utf-8"), seconds=10)
         page.keyboard.press("Alt+r")
         expect(page.locator("#jp-main-statusbar")).to_contain_text("| Idle")
         page.keyboard.press("Control+s")
         page.wait_for_timeout(1500)
         assert page.locator(".jp-Dialog, iframe").count() == 0
+        page.keyboard.press("Alt+r")
+        expect(page.locator(SLIDE)).to_contain_text(report)
     saved = "".join(text_of(cell) for cell in read(folder / lesson_path(3).name).cells if cell.cell_type == "code")
     assert "Todavía no" in saved and "16000" not in saved, "a student's answer is saved, and a trial is not"
 
