@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import median
 from typing import Any, NamedTuple, TypeVar
@@ -128,6 +128,18 @@ class Query:
     def columns(self) -> set[str]:
         """Return the columns that the filter uses."""
         return {predicate.term.name for predicate in predicates(self.expression)}
+
+
+def spread(queries: Sequence[Query], wanted: int) -> list[Query]:
+    """Return this many queries that share the weight of all. A heavier one is taken more often."""
+    reached = np.cumsum([query.weight for query in queries])
+    chosen = np.searchsorted(reached, (np.arange(wanted) + 0.5) / wanted * reached[-1])
+    return [replace(queries[number], weight=reached[-1] / wanted) for number in chosen]
+
+
+def fewer(queries: Sequence[Query], most: int) -> Sequence[Query]:
+    """Return at most this many queries that stand for all."""
+    return queries if len(queries) <= most else spread(queries, most)
 
 
 def mean_by_kind(queries: Sequence[Query], values: Floats) -> dict[str, float]:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 from kiosko import Layout, compare_layouts, orders_at_scale, project_brief
+from kiosko.tools.pricing import pruning
 from kiosko_fixtures.flights import flights
 from simulating import simulated
 from support import FLIGHT_QUERIES, thinned
@@ -103,3 +104,11 @@ def test_two_rows_in_a_hundred_predict_the_cost_of_the_whole(data):
     predicted = compare_layouts(thinned(rows(), 50), layouts, queries, **options).to_pandas()
     assert np.allclose(predicted.cost, written.cost, rtol=0.25), (predicted.cost / written.cost).unique()
     assert "scaled_to" in predicted and "scaled_to" not in written
+
+
+def test_queries_that_are_priced_in_batches_get_the_same_figures(monkeypatch):
+    queries = {f"q{n}": f"order_id < {n * 1000} and customer_id == 'C{n:05}'" for n in range(1, 8)}
+    arguments = (orders_at_scale(10_000), {"a": Layout(sort=["customer_id"])}, queries, None, 5e9)
+    together = simulated(*arguments)["a"]
+    monkeypatch.setattr(pruning, "_BATCH", 3)
+    assert simulated(*arguments)["a"].costs == pytest.approx(together.costs) and len(set(together.read)) > 1

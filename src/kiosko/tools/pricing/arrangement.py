@@ -1,5 +1,6 @@
 """Price queries against the simulated files of one layout."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from math import comb
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kiosko.tools.iceberg.splitting import Numbers
-from kiosko.tools.model import Flags, Floats, Layout, Plans
+from kiosko.tools.model import Flags, Floats, Layout, Plans, Query
 from kiosko.tools.pricing.cutting import Blocks, Groups, bounds_of, merged
 from kiosko.tools.pricing.pruning import Bounds, Filters
 from kiosko.tools.pricing.row_groups import Evidence, bytes_read
@@ -38,8 +39,25 @@ class Arrangement:
         inside = (self._columns.bytes.sum(axis=1) + blooms) * self.row_groups.count
         return np.asarray(np.bincount(self.row_groups.parent, inside) + self._footers)
 
-    def price(self, filters: Filters, admitted: Flags | None = None) -> Plans:
-        """Plan and price the filters. `admitted` says which groups each may read, by default their partitions."""
+    def price(self, filters: Filters, admits: Callable[[Query], Flags] | None = None) -> Plans:
+        """Plan and price the filters. `admits` says which groups a query may read, by default their partitions."""
+        filters = filters.for_estimates
+        files, stored, read, row_groups = np.hstack([self._figures(batch, admits) for batch in filters.batches])
+        return Plans(
+            layout=self.layout,
+            queries=filters.queries,
+            files=files,
+            bytes=stored,
+            read=read,
+            row_groups=row_groups,
+            open_cost=self.groups.sample.settings.open_cost,
+            total_files=int(self.files.count.sum()),
+            total_bytes=float(self.bytes.sum()),
+            undersampled=self.row_groups.undersampled,
+        )
+
+    def _figures(self, filters: Filters, admits: Callable[[Query], Flags] | None) -> Floats:
+        """Return each query's planned files, their bytes, the bytes that it reads, and its row groups."""
         groups = self.groups
         sample = groups.sample
         row_groups = self.row_groups
@@ -48,7 +66,9 @@ class Arrangement:
             for column, transform in groups.fields
             if column in filters.comparisons and (ranked := sample.ranked(column, transform))
         }
-        admitted = filters.combined(partitions, len(groups.counts)) if admitted is None else admitted
+        admitted = (
+            np.array(list(map(admits, filters.queries))) if admits else filters.combined(partitions, len(groups.counts))
+        )
         firsts = np.flatnonzero(np.diff(row_groups.parent, prepend=-1))
         by_file = {}
         columns = {}
@@ -66,18 +86,7 @@ class Arrangement:
         sizes = self._columns.bytes * row_groups.count[:, None]
         read, left = bytes_read(filters, planned.take(row_groups.parent, axis=1), sizes, columns, self.layout.fields)
         files, stored, footers = np.array([self.files.count, self.bytes, self._footers]) @ planned.T
-        return Plans(
-            layout=self.layout,
-            queries=filters.queries,
-            files=files,
-            bytes=stored,
-            read=read + footers,
-            row_groups=(left @ row_groups.count.astype(np.float32)).astype(np.float64),
-            open_cost=sample.settings.open_cost,
-            total_files=int(self.files.count.sum()),
-            total_bytes=float(self.bytes.sum()),
-            undersampled=row_groups.undersampled,
-        )
+        return np.array([files, stored, read + footers, left @ row_groups.count.astype(np.float32)])
 
     @cached_property
     def _columns(self) -> Columns:

@@ -15,13 +15,15 @@ from kiosko.tools.expressions import Joint, fold, is_predicate, literals_of
 from kiosko.tools.filters.conditions import after_prefix
 from kiosko.tools.iceberg.splitting import Numbers, columns_holding
 from kiosko.tools.iceberg.write_settings import WriteSettings
-from kiosko.tools.model import Field, Flags, Floats, Plans, Query
+from kiosko.tools.model import Field, Flags, Floats, Plans, Query, fewer
 from kiosko.tools.pricing.sample import JUST, Ranked, Sample
 
 # A filter without its values: a column and the number of a comparison, or whether it is an `and` and its parts.
 _Shape = tuple[str, int] | tuple[bool, tuple["_Shape", ...]]
 # This is past every rank.
 _FAR = 1e18
+_MOST_REPEATS = 200
+_BATCH = 400
 _NEGATIONS = (ex.NotEqualTo, ex.NotIn, ex.NotStartsWith)
 _LOOKUPS = (ex.EqualTo, ex.In)
 _IDENTITY: Transform[Any, Any] = IdentityTransform()
@@ -167,6 +169,21 @@ class Filters:
     def of(self, queries: Sequence[Query]) -> "Filters":
         """Prepare other queries for the same table."""
         return Filters(self.settings, queries, self._specs)
+
+    @cached_property
+    def for_estimates(self) -> "Filters":
+        """Return the filters with only so many repeats of each statement as an estimate needs."""
+        kinds = defaultdict(list)
+        for query in self.queries:
+            kinds[query.kind].append(query)
+        kept = [query for repeats in kinds.values() for query in fewer(repeats, _MOST_REPEATS)]
+        return self if len(kept) == len(self.queries) else self.of(kept)
+
+    @cached_property
+    def batches(self) -> list["Filters"]:
+        """Return the filters a few hundred at a time, so that their answers for every row group fit in memory."""
+        starts = range(0, len(self.queries), _BATCH)
+        return [self.of(self.queries[start : start + _BATCH]) for start in starts] if len(starts) > 1 else [self]
 
     def _values_looked_up(self, column: str) -> list[tuple[Any, ...]]:
         """Return the values of each of a column's lookups."""

@@ -94,8 +94,7 @@ class RealTable:
         if self.bytes == present.sizes.sum():
             return present.plan(filters)
         kept = sources[self._grown.groups.members]
-        admitted = np.array([present.planned(query)[kept] for query in filters.queries])
-        return replace(self._grown.price(filters, admitted), layout=None)
+        return replace(self._grown.price(filters, lambda query: present.planned(query)[kept]), layout=None)
 
     @cached_property
     def _grown(self) -> Arrangement:

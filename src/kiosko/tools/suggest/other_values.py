@@ -1,7 +1,7 @@
 """Make other queries of each kind: the same filter, for another customer, another day or another range."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -15,7 +15,7 @@ from pyiceberg.types import DateType
 
 from kiosko.tools.expressions import LOWER_END, UPPER_END, literals_of, new_predicate, predicates, replaced
 from kiosko.tools.iceberg.times import TIME_TYPES
-from kiosko.tools.model import Query
+from kiosko.tools.model import Query, fewer, spread
 from kiosko.tools.pricing.sample import Ranked, Sample
 from kiosko.tools.workload import Workload
 
@@ -29,27 +29,19 @@ _TIMES_AS_COMMON = 10
 
 def with_other_values(workload: Workload, sample: Sample) -> Workload:
     """Return several queries of each kind, which share its weight. Values are invented only if it has few repeats."""
-    queries = []
+    queries: list[Query] = []
     for kind, given in workload.kinds.items():
         wanted = max(1, min(_MOST, round(_IN_ALL * workload.shares[kind])))
         # One row from each stretch of the sample, so that the whole period is tried.
         rows = ((np.arange(wanted) + np.random.default_rng(0).random(wanted)) / wanted * len(sample)).astype(int)
-        chosen, weight = spread(given, wanted)
         if 2 * len(given) > wanted or _has_a_long_list(given[0].mended):
-            queries += [replace(given[n], weight=weight * times) for n, times in Counter(chosen).items()]
+            queries += fewer(given, wanted)
             continue
-        for number, row in zip(chosen, rows, strict=True):
-            query = replace(given[number], weight=weight)
+        for query, row in zip(spread(given, wanted), rows, strict=True):
             expression = _like(query.expression, sample, row)
             mended = _like(query.mended, sample, row) if query.rewrites else expression
             queries.append(replace(query, expression=expression, mended=mended))
     return Workload(queries, {})
-
-
-def spread(queries: Sequence[Query], wanted: int) -> tuple[list[int], float]:
-    """Return positions evenly spaced along the weights, which favours heavier queries, and the weight of each."""
-    reached = np.cumsum([query.weight for query in queries])
-    return np.searchsorted(reached, (np.arange(wanted) + 0.5) / wanted * reached[-1]).tolist(), reached[-1] / wanted
 
 
 def _has_a_long_list(expression: ex.BooleanExpression) -> bool:

@@ -9,14 +9,13 @@ from math import inf
 from kiosko.display.progress_bar import progress_bar
 from kiosko.i18n import tr
 from kiosko.tools.iceberg.layouts import MAX_PARTITIONS
-from kiosko.tools.model import Field, Layout, Plans, Query, choose, clearly_less, small_file_bytes
+from kiosko.tools.model import Field, Layout, Plans, Query, choose, clearly_less, fewer, small_file_bytes
 from kiosko.tools.pricing.arrangement import Arrangement
 from kiosko.tools.pricing.cutting import FEWEST_ROWS, Blocks, Groups
 from kiosko.tools.pricing.pruning import Filters
 from kiosko.tools.pricing.sample import Sample
 from kiosko.tools.pricing.simulation import RealTable
 from kiosko.tools.suggest.candidates import Candidates
-from kiosko.tools.suggest.other_values import spread
 
 # The rows of each round, unless the real table has so many row groups that it takes more.
 _FIRST_ROUND_ROWS = 20_000
@@ -121,11 +120,7 @@ class _Round:
 def _mostly_about(columns: Sequence[str], queries: Sequence[Query]) -> list[Query]:
     """Return the queries that filter on any of these columns, and a few that stand for the others."""
     kept = [query for query in queries if not query.columns.isdisjoint(columns)]
-    others = [query for query in queries if query.columns.isdisjoint(columns) and query.weight]
-    if len(others) <= _STAND_INS:
-        return kept + others
-    chosen, weight = spread(others, _STAND_INS)
-    return kept + [replace(others[number], weight=weight) for number in chosen]
+    return [*kept, *fewer([query for query in queries if query.columns.isdisjoint(columns)], _STAND_INS)]
 
 
 def _varied(priced: Mapping[Layout, Plans], number: int) -> Iterator[Layout]:
