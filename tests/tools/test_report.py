@@ -126,7 +126,8 @@ def test_repeats_of_a_statement_are_one_row(catalog):
 
 def test_the_choice_is_for_the_rewritten_sql_and_the_table_shows_what_rewriting_alone_gains(catalog):
     table, path = build_flights_table(catalog), COURSE / "ejemplos" / "vuelos.sql"
-    report = suggest_layouts(table, path, table_bytes=100e9)
+    runs = {"el día": 500, "JFK en un mes": 200, "un avión": 300, "destinos": 5}
+    report = suggest_layouts(table, path, weights=runs, table_bytes=100e9)
     by_hand = {
         "day": "SELECT origin, dep_delay FROM flights WHERE departure >= '2013-02-08' AND departure < '2013-02-09'",
         "month": "SELECT carrier, arr_delay FROM flights WHERE origin = 'JFK' AND departure >= '2013-03-01' "
@@ -135,9 +136,10 @@ def test_the_choice_is_for_the_rewritten_sql_and_the_table_shows_what_rewriting_
         "all": "SELECT dest FROM flights",
     }
     layouts = {"ours": next(iter(report.values())), "for the old SQL": Layout([("origin", "identity")], ["tailnum"])}
-    frame = compare_layouts(table, layouts, by_hand, table_bytes=100e9).to_pandas()
+    weights = dict(zip(by_hand, runs.values(), strict=True))
+    frame = compare_layouts(table, layouts, by_hand, weights=weights, table_bytes=100e9).to_pandas()
     cost = frame.groupby("layout").cost.first()
-    assert cost["ours"] < 0.75 * min(cost["tabla actual"], cost["for the old SQL"])
+    assert cost["ours"] < 0.6 * min(cost["tabla actual"], cost["for the old SQL"])
     today = report.to_pandas().set_index("layout").loc["tabla actual"].iloc[0]
     assert today.cost == pytest.approx(cost["tabla actual"], rel=0.02) and today.cost_as_written > 1.5 * today.cost
     assert "SQL reescrito" in repr(report) and "Para eso, reescribe 2 consultas." in report.verdict
