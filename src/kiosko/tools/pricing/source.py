@@ -148,7 +148,7 @@ def from_some_files(table: Table) -> Source:
         read=count(len(read)),
         files=count(len(files)),
     )
-    return replace(_of_table(table, files, read), is_partial=True, notes=(note,))
+    return replace(_of_table(table, files, read), is_partial=True, notes=(note,) if len(read) < len(files) else ())
 
 
 def _of_table(table: Table, files: list[DataFile], read: dict[str, pa.Table]) -> Source:
