@@ -57,8 +57,8 @@ def test_months_save_nothing_because_of_the_aircraft_and_a_day_pays_for_every_bu
 
 def test_an_aircraft_reads_a_part_of_its_plan_only_because_the_rows_come_by_airline():
     def share(rows):
-        price = simulated(rows, {"none": []}, FLIGHT_QUERIES, TARGET_BYTES, 100e9)["none"]
-        return price.read[2] / price.bytes[2]
+        price = simulated(rows, {"none": []}, {"plane": "tailnum == 'N516JB'"}, TARGET_BYTES, 100e9)["none"]
+        return price.read[0] / price.bytes[0]
 
     assert share(flights().sort_by("carrier")) < 0.25 and share(flights()) > 0.8
 
@@ -79,7 +79,7 @@ def test_january_multiplies_no_files_if_the_table_was_loaded_by_month(catalog):
 
 
 @pytest.mark.thorough
-def test_the_choice_of_the_search_costs_nearly_a_third_less_than_the_solution_to_exercise_3(catalog):
+def test_the_choice_of_the_search_costs_a_third_less_than_the_solution_to_exercise_3(catalog):
     queries = {name: f"SELECT * FROM flights WHERE {where}" for name, (where, _) in QUERIES.items()}
     weights = {name: times for name, (_, times) in QUERIES.items()}
     layouts = {
@@ -89,4 +89,4 @@ def test_the_choice_of_the_search_costs_nearly_a_third_less_than_the_solution_to
     options = {"weights": weights, "table_bytes": 100e9, "time_zone": "America/New_York"}
     frame = compare_layouts(build_flights_table(catalog), layouts, queries, **options).to_pandas()
     cost = frame.groupby("layout").cost.first()
-    assert 0.67 < cost["search"] / cost["solution"] < 0.75
+    assert 0.62 < cost["search"] / cost["solution"] < 0.7

@@ -154,7 +154,11 @@ def test_a_nanosecond_column_is_not_asked_for_what_was_typed():
 
 @pytest.mark.parametrize(
     ("row_filter", "cause"),
-    [("Order Date >= '03/01/2025'", "es de tipo date"), ('"Amount ($)" > 1,000', "en `,000`"), ("(x > 1", "paréntesis")],
+    [
+        ("Order Date >= '03/01/2025'", "es de tipo date"),
+        ('"Amount ($)" > 1,000', "en `,000`"),
+        ("(x > 1", "paréntesis"),
+    ],
 )
 def test_functions_are_blamed_only_if_there_is_one(row_filter, cause):
     schema = iceberg_schema(pa.schema({"Order Date": pa.date32(), "Amount ($)": pa.float64()}))

@@ -95,7 +95,8 @@ def _failed(shell: Any, kind: type, error: Any, stack: TracebackType, tb_offset:
     if said := "\n".join(filter(None, advice)):
         _display(Picture(said, callout(tr("Qué hacer:"), said, AMBER)))
     elif isinstance(error, Exception) and not is_explained:
-        link = tr("Busca este error en [problemas frecuentes](ayuda/problemas.md).")
+        # Translators: the path of the page, as in files.po.
+        link = tr("Busca este error en [problemas frecuentes]({page}).", page=tr("ayuda/problemas.md"))
         _display({"text/markdown": link, "text/plain": link}, raw=True)
     error._render_traceback_ = error._render_traceback_ if is_explained else lambda: _in_brief(shell, error)
     try:

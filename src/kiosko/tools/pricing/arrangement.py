@@ -153,7 +153,7 @@ class Arrangement:
         # Pairs of a value's rows that share a block: those seen, and those that chance would give.
         crowded = (np.einsum("ij,ij->i", times, times) - seen) / 2
         expected = seen * (seen - 1) / 2 * np.einsum("ij,ij->i", share, share)
-        for row in np.flatnonzero(crowded > 2 * expected + 5):
+        for row in np.flatnonzero(crowded > 1.2 * expected + 3 * np.sqrt(expected) + 1):
             room = possible[row].sum()
             taken = np.count_nonzero(times[row])
             rest = (room * expected[row] / crowded[row] - taken) / max(room - taken, 1)
