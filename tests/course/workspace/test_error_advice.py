@@ -4,8 +4,9 @@ import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
 from kiosko.course.authoring.record import execute
+from kiosko.course.syllabus import edition
 from kiosko.course.workspace.error_advice import advice_on
-from kiosko.i18n import speaking
+from kiosko.i18n import speaking, tr
 from support import lesson_path, read, tagged
 
 # Each of these has several possible causes, so it gets no advice.
@@ -55,4 +56,5 @@ def test_each_mistake_gets_its_fix_and_a_short_error_and_the_whole_stack_stays_a
 def test_the_help_is_quoted_in_the_lessons_language_and_an_unknown_error_gets_no_guess():
     with speaking("en"):
         assert advice_on(ValueError("Duplicate partition field for x"), {}, True).startswith("The spec already")
+        assert (edition() / tr("ayuda/problemas.md")).is_file()
     assert advice_on(ZeroDivisionError("division by zero"), {}, True) == ""
