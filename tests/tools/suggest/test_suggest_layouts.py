@@ -217,6 +217,8 @@ def test_every_filtered_column_is_tried_and_those_left_out_of_the_combinations_a
     found = suggest_layouts(rows, queries, weights=dict.fromkeys(queries, 1) | {"c8": 0.9}, table_bytes=20e9)
     assert first(found).sort == ["c8"]
     assert len(re.search(r"No combiné: (.*)\.", repr(found))[1].split(", ")) == 3
+    nested = pa.table({"s": pa.StructArray.from_arrays([draw.random(5000)], ["x"])})
+    assert "No sé ordenar ni particionar por: s.x." in repr(suggest_layouts(nested, {"q": "s.x > 0.99"}))
 
 
 @pytest.mark.parametrize("table_bytes", [None, 500e6])

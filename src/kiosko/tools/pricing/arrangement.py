@@ -25,8 +25,7 @@ class Arrangement:
     order: Numbers
     files: Blocks
     sizes: Sizes
-    # Arrangements that differ only in their Bloom filters may share this.
-    bounds: dict[str, Bounds] = field(default_factory=dict)
+    _bounds: dict[str, Bounds] = field(default_factory=dict, init=False)
 
     @cached_property
     def row_groups(self) -> Blocks:
@@ -74,12 +73,12 @@ class Arrangement:
         columns = {}
         for column in filters.comparisons:
             ranked = sample.ranked(column)
-            if column not in self.bounds:
-                self.bounds[column] = bounds_of(ranked, self.order, row_groups)
+            if column not in self._bounds:
+                self._bounds[column] = bounds_of(ranked, self.order, row_groups)
             comparisons = filters.on(column, ranked)
             keys = tuple(key for key in self.layout.order if key.column == column)
             if (recorded := sample.recorded(column, keys)) is not None:
-                by_file[column] = comparisons.admit(_truncated(merged(self.bounds[column], firsts), *recorded))
+                by_file[column] = comparisons.admit(_truncated(merged(self._bounds[column], firsts), *recorded))
             if column in sample.settings.positions:
                 columns[column] = self._evidence(filters, column, partitions.get(column))
         planned = admitted[:, self.files.group] & filters.combined(by_file, len(firsts))
@@ -114,7 +113,7 @@ class Arrangement:
         sample = self.groups.sample
         blocks = self.row_groups
         position = sample.settings.positions[column]
-        in_range = filters.on(column, sample.ranked(column)).admit(self.bounds[column])
+        in_range = filters.on(column, sample.ranked(column)).admit(self._bounds[column])
         if not sample.settings.has_statistics(sample.settings.leaves[position]):
             in_range[:] = True
         dictionary = self._columns.bytes[:, position] * self._columns.dictionary[:, position]

@@ -36,8 +36,9 @@ _BLOOM_GAIN = 0.02
 class Found:
     # The best layouts that partition by different columns, and last the one with no partitions or sort.
     layouts: list[Layout]
-    # The filtered columns that were only tried alone.
+    # The filtered columns that were only tried alone, and those that can neither sort nor partition the rows.
     not_combined: list[str]
+    not_tried: list[str]
 
 
 def search(real: RealTable, filters: Filters, present: Layout | None) -> Found:
@@ -49,7 +50,7 @@ def search(real: RealTable, filters: Filters, present: Layout | None) -> Found:
     candidates = Candidates(few, filters, real.sizes, present or plain)
     start = replace(plain, bloom=sorted({*plain.bloom_columns, *candidates.bloom}))
     alone = {column: list(candidates.alone(start, column)) for column in candidates.columns}
-    columns = sorted(alone, key=lambda column: first.cheapest(alone[column]))
+    columns = sorted(filter(alone.get, alone), key=lambda column: first.cheapest(alone[column]))
     combined = columns[:_COMBINED_COLUMNS]
     if combined != columns:
         first = _Round(real, few, filters.of(_mostly_about(combined, filters.queries)))
@@ -70,7 +71,9 @@ def search(real: RealTable, filters: Filters, present: Layout | None) -> Found:
     second.cheapest([start, *cheapest, *_different(first.priced)])
     proposed = [second.with_useful_blooms(layout, plain) for layout in (*_different(second.priced), start)]
     better = [each for each in proposed if clearly_less(second.priced[each].cost, second.cheapest([plain]))]
-    return Found([*dict.fromkeys(better), plain], columns[_COMBINED_COLUMNS:])
+    return Found(
+        [*dict.fromkeys(better), plain], columns[_COMBINED_COLUMNS:], [each for each in alone if not alone[each]]
+    )
 
 
 class _Round:

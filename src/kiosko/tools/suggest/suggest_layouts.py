@@ -66,6 +66,8 @@ def suggest_layouts(
                 columns=", ".join(found.not_combined),
             )
         )
+    if found.not_tried:
+        remarks.append(tr("No sé ordenar ni particionar por: {columns}.", columns=", ".join(found.not_tried)))
     return Report(
         entries=entries,
         workload=workload,
