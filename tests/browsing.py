@@ -64,8 +64,12 @@ def menu(page, title, item):
 
 
 def retype(page, cell, source):
-    cell.locator(".cm-line").first.click()
-    page.keyboard.press("ControlOrMeta+a")
+    def select_its_text():
+        cell.locator(".cm-line").first.click()
+        page.keyboard.press("ControlOrMeta+a")
+        return "jp-mod-multiSelected" not in cell.get_attribute("class")
+
+    wait_until(select_its_text)  # Outside the editor, those keys select every cell.
     page.keyboard.insert_text(source)
 
 

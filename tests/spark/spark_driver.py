@@ -32,6 +32,8 @@ def start(jar, folder):
         # With the default buffers, each seek counts as more input than a scale model's chunk has.
         "spark.buffer.size": "256",
         "spark.hadoop.io.file.buffer.size": "256",
+        # Past this many, Spark forgets stages that it skipped, even those of the query that has just run.
+        "spark.ui.retainedStages": "100000",
         # The rest only saves time: on tables this small, compiling costs more than it gains.
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
         "spark.sql.codegen.wholeStage": "false",

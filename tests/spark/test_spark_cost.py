@@ -52,6 +52,7 @@ def cost(model, each):
 @pytest.fixture(scope="module", params=[lineitem, events, new_york])
 def trial(request, spark_process, tmp_path_factory):
     spark, model = spark_process, request.param()
+    request.addfinalizer(spark.reset)
     model.load(spark, tmp_path_factory.mktemp("rows"))
     runs = {"loaded": run(spark, model, "kiosko.t")}
     loaded = runs["loaded"].table
@@ -60,8 +61,7 @@ def trial(request, spark_process, tmp_path_factory):
     for number, (name, layout) in enumerate(layouts.items()):
         rewritten(spark, loaded, layout, f"kiosko.t{number}")
         runs[name] = run(spark, model, f"kiosko.t{number}")
-    yield model, layouts, runs
-    spark.reset()
+    return model, layouts, runs
 
 
 def test_read_bytes_is_within_a_fifth_of_sparks_input_for_nine_queries_in_ten(trial):

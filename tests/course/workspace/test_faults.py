@@ -10,6 +10,7 @@ import pytest
 
 from kiosko import KioskoError, build_fact_orders, build_fact_orders_at_scale, open_lesson
 from kiosko.course.syllabus import COURSE
+from kiosko.course.workspace.error_advice import advice_on
 from support import S01, contents, fixture_cells, planned, posix_only, python
 
 pytestmark = pytest.mark.thorough
@@ -127,7 +128,8 @@ def test_something_is_deleted_or_damaged(tmp_path, harm, target, diagnosis, rest
             catalog.create_namespace("another")
         page = (COURSE / "ayuda" / "problemas.md").read_text("utf-8")
         (row,) = [row for row in page.splitlines() if diagnosis in row]
-        assert any(quote in repr(error.value) for quote in row.split(" | ")[0].split("`")[1::2])
+        quotes = row.split(" | ")[0].split("`")[1::2]
+        assert diagnosis in advice_on(error.value, {}, True) or any(quote in repr(error.value) for quote in quotes)
     cured()
 
 

@@ -33,7 +33,7 @@ SLIPS = {
     ],
     "14.3": [
         (f"(\n    {MONDAYS})", MONDAYS, "Deja pasar filas"),
-        (MONDAYS, "order_ts IN ('2026-08-03', '2026-08-17')", "los dos límites de un rango"),
+        (MONDAYS, "order_ts IN ('2026-08-03', '2026-08-17')", "El valor es de otro tipo"),
         (FIRST_MONDAY, "date_trunc('day', order_ts) = '2026-08-03'", "planea 92 archivos"),
     ],
     "14.4": [("-05:00", "+05:00", "Pierde filas"), (" 00:00:00-05:00", "", "Pierde filas")],
@@ -75,7 +75,6 @@ NEAR_MISSES = {
         ("DAYS", "DIAS", "DIAS`. No sé calcular su valor"),
     ],
     "14.3": [
-        (MONDAYS, "order_ts IN ('2026-08-03', '2026-08-17')", "'2026-08-17')`. El valor es de otro tipo"),
         (MONDAYS, "order_ts >= '2026-08-03' AND order_ts < '2026-08-18'", "Deja pasar filas"),
         (
             MONDAYS,
