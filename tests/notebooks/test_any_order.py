@@ -155,7 +155,7 @@ threading.Thread(target=press_after_july, daemon=True).start()
     sources = [cell.source for cell in [*setup, body[0]]] + [press, *[daily.source, reader.source] * 2]
     stopped, refused, _, cured = run(path, kiosko_home, sources)[-4:]
     assert error_of(stopped) == "KeyboardInterrupt" and "Ejecuta esta celda otra vez" in advice(stopped)
-    assert error_of(refused) == "NameError" and "Retiré `daily`" in advice(refused)
+    assert error_of(refused) == "NameError" and "`daily` no existe porque no terminó" in advice(refused)
     assert shown(cured) == shown(reader)
 
 

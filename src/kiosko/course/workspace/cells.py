@@ -27,8 +27,8 @@ class _Running:
     lesson_is_open: bool = False
     # Maps the name of each table that the cell is rebuilding to a function that drops it from the catalog.
     withdrawals: dict[str, Callable[[], object]] = field(default_factory=dict)
-    # The variables that were deleted with the tables of a cell that failed.
-    withdrawn: set[str] = field(default_factory=set)
+    # The variables that a cell would have set, had it not failed.
+    unset: set[str] = field(default_factory=set)
 
 
 _cell = _Running()
@@ -92,12 +92,15 @@ def _failed(shell: Any, kind: type, error: Any, stack: TracebackType, tb_offset:
     is_explained = hasattr(error, "_render_traceback_")
     # An exercise's cell keeps its table, so that the student can inspect it. No later cell reads that table.
     advice = _withdraw(cell) if cell and not _calls(cell, "check") else []
-    if was_withdrawn := isinstance(error, NameError) and error.name in _cell.withdrawn:
-        advice.insert(
-            0, tr("Retiré `{name}` porque la celda que la crea no terminó. Ejecútala otra vez.", name=error.name)
-        )
-    with suppress(Exception):  # A failure to advise must not hide the student's own error.
-        advice[:0] = [] if is_explained or was_withdrawn else [advice_on(error, shell.user_ns, _cell.lesson_is_open)]
+    if isinstance(error, NameError) and error.name in _cell.unset:
+        advice.insert(0, tr("`{name}` no existe porque no terminó la celda que la crea.", name=error.name))
+    elif not is_explained:
+        with suppress(Exception):  # A failure to advise must not hide the student's own error.
+            advice.insert(0, advice_on(error, shell.user_ns, _cell.lesson_is_open))
+    if cell and _cell.lesson_is_open:
+        targets = (target for line in cell.body if isinstance(line, ast.Assign) for target in line.targets)
+        names = {target.id for target in targets if isinstance(target, ast.Name)}
+        _cell.unset |= names - shell.user_ns.keys() - {getattr(error, "name", "")}
     if said := "\n".join(filter(None, advice)):
         _display(Picture(said, callout(tr("Qué hacer:"), said, AMBER)))
     elif isinstance(error, Exception) and not is_explained:
@@ -133,7 +136,6 @@ def _withdraw(cell: ast.Module) -> list[str]:
     for name in {node.id for node in ast.walk(cell) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}:
         if isinstance(variables.get(name), Table) and ".".join(variables[name].name()) in _cell.withdrawals:
             del variables[name]
-            _cell.withdrawn.add(name)
     for withdraw in _cell.withdrawals.values():
         with suppress(Exception):  # The error that stopped the cell may recur here, and is shown next.
             withdraw()
