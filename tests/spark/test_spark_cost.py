@@ -10,6 +10,7 @@ from kiosko import Layout, compare_layouts, explain, migrate, suggest_layouts
 from sql_tables import NEEDS
 from tables import data_files
 
+pytestmark = pytest.mark.thorough
 # The search is given the values of seed 0, and is judged on these.
 SEEDS = range(1, 5)
 
