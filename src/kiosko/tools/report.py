@@ -126,6 +126,8 @@ class Report(Mapping[str, Layout]):
             columns |= {"query": list(self.workload.kinds), "files": by_kind(plans, plans.files)}
             columns |= {"total_files": plans.total_files, "bytes": by_kind(plans, plans.bytes)}
             columns |= {"total_bytes": round(plans.total_bytes), **entry.columns}
+            if self.scaled_to:
+                columns["scaled_to"] = self.scaled_to
             columns |= {"cost": entry.plans.cost, "rank": ranks[entry.name]}
             if self.workload.to_rewrite:
                 columns["cost_as_written"] = entry.as_written.cost

@@ -106,9 +106,8 @@ def compare_layouts(
     else:
         kept = {kind: scan.rows / len(source.rows) for kind, scan in first.scans.items()}
     columns = _measured_columns(measured, filters[0], has_weights=weights is not None)
-    scaled_to = {"scaled_to": real().bytes} if is_scaled else {}
     return Report(
-        entries=[replace(each, columns=own | scaled_to) for each, own in zip(entries, columns, strict=True)],
+        entries=[replace(each, columns=own) for each, own in zip(entries, columns, strict=True)],
         scaled_to=real().bytes if is_scaled else None,
         workload=workload,
         source=source,

@@ -17,6 +17,7 @@ from kiosko.tools.iceberg.splitting import Numbers, columns_holding
 from kiosko.tools.iceberg.write_settings import WriteSettings
 from kiosko.tools.model import Field, Flags, Floats, Plans, Query, fewer
 from kiosko.tools.pricing.sample import JUST, Ranked, Sample
+from kiosko.tools.workload import Workload
 
 # A filter without its values: a column and the number of a comparison, or whether it is an `and` and its parts.
 _Shape = tuple[str, int] | tuple[bool, tuple["_Shape", ...]]
@@ -173,9 +174,7 @@ class Filters:
     @cached_property
     def for_estimates(self) -> "Filters":
         """Return the filters with only so many repeats of each statement as an estimate needs."""
-        kinds = defaultdict(list)
-        for query in self.queries:
-            kinds[query.kind].append(query)
+        kinds = Workload(self.queries, {}).kinds
         kept = [query for repeats in kinds.values() for query in fewer(repeats, _MOST_REPEATS)]
         return self if len(kept) == len(self.queries) else self.of(kept)
 

@@ -86,7 +86,7 @@ def _entries(
     The choice is made over other values of the queries, so that it does not rest on one example. The figures are for
     the user's own values, as in every other tool, unless those would lead to another choice.
     """
-    pricers: dict[str, Pricer] = {baseline_name(): real.as_it_is} if real.present else {}
+    pricers: dict[str, Pricer] = {baseline_name(): cache(real.as_it_is)} if real.present else {}
     pricers |= {name: _pricer(real, layout, today) for name, layout in proposed.items()}
     over_others = {name: pricer(typical[0]) for name, pricer in pricers.items()}
     best = next(choose(over_others))
